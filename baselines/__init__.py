@@ -1,0 +1,1 @@
+"""Reference agents. Each is an ordinary submission: `NAME.py` with its settings in `NAME.toml`."""

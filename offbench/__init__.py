@@ -1,0 +1,1 @@
+"""A sealed benchmark for offline reinforcement learning."""

@@ -1,0 +1,1 @@
+"""The update loop, networks and distributions that algorithms share."""
