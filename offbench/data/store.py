@@ -1,0 +1,32 @@
+"""Data as a folder of `.npy` files, which processes map and share instead of copying."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from offbench.data.dataset import Data
+from offbench.data.spaces import rebuild
+
+FORMAT = 1
+
+
+def save(data: Data, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    for name, array in data.arrays().items():
+        np.save(folder / f"{name}.npy", array)
+    (folder / "data.json").write_text(json.dumps(data.header()))
+
+
+def load(folder: Path) -> Data:
+    header = json.loads((folder / "data.json").read_text())
+    arrays: dict[str, Any] = {"log_probs": None}
+    for path in folder.glob("*.npy"):
+        arrays[path.stem] = np.asarray(np.load(path, mmap_mode="r"))
+    return Data(
+        **arrays,
+        horizon=header["horizon"],
+        observation_space=rebuild(header["observation_space"]),
+        action_space=rebuild(header["action_space"]),
+    )

@@ -1,0 +1,9 @@
+"""Simulators. Importing this package registers `toy/ood-v0` with Gymnasium."""
+
+import gymnasium
+
+from offbench.envs.toy import HORIZON, ToyEnv
+
+gymnasium.register("toy/ood-v0", "offbench.envs.toy:ToyEnv", max_episode_steps=HORIZON)
+
+__all__ = ["ToyEnv"]
