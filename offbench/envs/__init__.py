@@ -5,5 +5,6 @@ import gymnasium
 from offbench.envs.toy import HORIZON, ToyEnv
 
 gymnasium.register("toy/ood-v0", "offbench.envs.toy:ToyEnv", max_episode_steps=HORIZON)
+gymnasium.register("offbench/ICU-Sepsis-v2", "offbench.envs.sepsis:make", max_episode_steps=500)
 
 __all__ = ["ToyEnv"]

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import io
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -23,4 +24,8 @@ class Simulator(BaseModel):
             # These packages print release notices on import.
             with contextlib.redirect_stderr(io.StringIO()):
                 importlib.import_module(self.package)
-        return gymnasium.make(self.id, max_episode_steps=horizon, disable_env_checker=True, **self.kwargs)
+        env = gymnasium.make(self.id, max_episode_steps=horizon, disable_env_checker=True, **self.kwargs)
+        # A maze writes its model to the temp folder, reads it once and never removes it.
+        if model_file := getattr(env.unwrapped, "tmp_xml_file_path", None):
+            Path(model_file).unlink(missing_ok=True)
+        return env
