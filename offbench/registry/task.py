@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 from offbench.envs.simulator import Simulator
+from offbench.registry.builtin import BuiltinSource
 from offbench.registry.sources import MinariSource, ToySource
 
 TRACKS = {"quick": 30_000, "full": 1_000_000}
@@ -31,7 +32,7 @@ class Task(BaseModel):
     family: str
     """Agents can set their config per family."""
     suites: list[str] = []
-    source: Annotated[ToySource | MinariSource, Field(discriminator="kind")]
+    source: Annotated[ToySource | MinariSource | BuiltinSource, Field(discriminator="kind")]
     fingerprint: str | None = None
     """The pin: `Data.fingerprint()` of the right data."""
     simulator: Simulator
