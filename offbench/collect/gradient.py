@@ -16,11 +16,15 @@ from offbench.engine.returns import (
 MAX_LOG_WEIGHT = 20.0
 
 
-def credits(settings: Settings, rewards: Tensor, values: Tensor, next_values: Tensor) -> tuple[Tensor, Tensor]:
+def credits(
+    settings: Settings, rewards: Tensor, values: Tensor, next_values: Tensor
+) -> tuple[Tensor, Tensor]:
     """What multiplies each step's score function, and what the critic should have predicted there."""
     discount = settings.discount
     if settings.credit == "gae":
-        targets = values + generalized_advantages(rewards, values, next_values, discount, settings.trace_decay)
+        targets = values + generalized_advantages(
+            rewards, values, next_values, discount, settings.trace_decay
+        )
     else:
         targets = returns_to_go(rewards, discount)
     step_weights = discounts(rewards, discount if settings.discount_steps else 1.0)
@@ -47,4 +51,4 @@ def surrogate(settings: Settings, log_ratios: Tensor, credit: Tensor) -> Tensor:
 
 def kl_divergence(log_ratios: Tensor) -> Tensor:
     """KL(behaviour ‖ policy) per step, from the behaviour's own actions: unbiased and never negative."""
-    return (log_ratios.expm1() - log_ratios).mean()
+    return (log_ratios.expm1() - log_ratios).mean(-1)

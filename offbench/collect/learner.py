@@ -95,9 +95,10 @@ class Learner:
         return NetworkPolicy(copies, self.observation_space, self.action_space)
 
     def update(self, episodes: Episodes, learning_rate: float, rng: np.random.Generator) -> float:
-        """Learns from episodes of the current policy. Returns the KL divergence that it has moved from them."""
+        """Learns from episodes of the current policy. Returns how far that moved it, as a KL divergence."""
         settings = self.settings
-        rewards = pad_episodes(torch.as_tensor(episodes.rewards), lengths := torch.as_tensor(episodes.lengths))
+        lengths = torch.as_tensor(episodes.lengths)
+        rewards = pad_episodes(torch.as_tensor(episodes.rewards), lengths)
         self.return_moments.update(returns_to_go(rewards, settings.discount)[step_mask(lengths)].numpy())
         self.batches.append(newest := self.prepare(episodes))
         steps = Steps(*map(torch.cat, zip(*self.batches, strict=True)))
@@ -108,7 +109,9 @@ class Learner:
                 self.optimizer.zero_grad()
                 loss = -self.objective(steps, rows)
                 if settings.baseline:
-                    loss = loss + (self.critic(steps.inputs[rows])[:, 0] - steps.targets[rows]).square().mean()
+                    loss = (
+                        loss + (self.critic(steps.inputs[rows])[:, 0] - steps.targets[rows]).square().mean()
+                    )
                 loss.backward()
                 for network in (self.actor, self.critic):
                     nn.utils.clip_grad_norm_(network.parameters(), settings.max_gradient_norm, foreach=True)

@@ -6,9 +6,9 @@ from typing import Any, SupportsFloat, TypeAlias
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from pydantic import BaseModel, ConfigDict
 
 from offbench.collect.rollout import Env
+from offbench.registry.builtin import TripPlan
 
 Cell: TypeAlias = tuple[int, int]
 Step: TypeAlias = tuple[dict[str, Any], SupportsFloat, bool, bool, dict[str, Any]]
@@ -16,19 +16,6 @@ Step: TypeAlias = tuple[dict[str, Any], SupportsFloat, bool, bool, dict[str, Any
 # In cell widths.
 WAYPOINT_RADIUS = 0.35
 WAYPOINT_NOISE = 0.15
-
-
-class TripPlan(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    reach: int
-    """The most moves between cells that one trip makes."""
-    goal_share: float
-    """The share of trips that end at the goal. The others end in any other cell."""
-    patience: int
-    """The steps allowed for each waypoint, which cuts off an ant that has fallen or is stuck."""
-    speed: float
-    """The speed that training rewards most, in metres per second."""
 
 
 def routes_from(maze_map: list[list[Any]], start: Cell) -> dict[Cell, list[Cell]]:
@@ -71,15 +58,17 @@ class Trips(gym.Wrapper[Any, Any, Any, Any]):
         routes = [route for route in routes if 1 < len(route) <= plan.reach + 1]
         self.goal_routes = [route for route in routes if route[-1] == goal]
         self.other_routes = [route for route in routes if goal not in route]
-        self.radius = WAYPOINT_RADIUS * self.maze.maze_size_scaling
+        self.decoy_routes = [route for route in self.other_routes if route[-1] in plan.decoys]
+        self.radius: float = WAYPOINT_RADIUS * self.maze.maze_size_scaling
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         # A stream apart from the maze's own, or the route would give away the goal's noise.
         rng = np.random.default_rng(None if seed is None else [seed, 1])
-        self.to_goal = rng.random() < self.plan.goal_share
-        routes = self.goal_routes if self.to_goal else self.other_routes
+        draw = rng.random()
+        self.to_goal, to_decoy = draw < self.plan.goal_share, draw >= 1 - self.plan.decoy_share
+        routes = self.goal_routes if self.to_goal else self.decoy_routes if to_decoy else self.other_routes
         start, *cells = routes[rng.integers(len(routes))]
         observation, info = self.env.reset(seed=seed, options={"reset_cell": start})
         noise = rng.uniform(-1, 1, (len(cells), 2)) * WAYPOINT_NOISE * self.maze.maze_size_scaling
@@ -112,6 +101,12 @@ class Trips(gym.Wrapper[Any, Any, Any, Any]):
 
 class WalkingLessons(Trips):
     """Trips that pay for moving along the heading at the plan's speed. Only training sees this reward."""
+
+    heading: tuple[float, float]
+
+    def __init__(self, env: Env, plan: TripPlan) -> None:
+        # Decoys mislead a learner that sees where it is. This one does not, and gains from varied routes.
+        super().__init__(env, plan.model_copy(update={"decoy_share": 0.0}))
 
     def step(self, action: Any) -> Step:
         heading = self.heading

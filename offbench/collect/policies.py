@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from gymnasium import Space, spaces
 
-from offbench.collect.actions import Categorical, distribution_for
+from offbench.collect.actions import distribution_for
 from offbench.collect.batches import Array, Batch, features
 from offbench.errors import InputError
 
@@ -54,7 +54,9 @@ class NetworkPolicy:
 
     def inputs(self, observations: Batch) -> Array:
         centred = features(self.observation_space, observations) - self.arrays["input_mean"]
-        return np.asarray(np.minimum(np.maximum(centred / self.arrays["input_std"], -INPUT_LIMIT), INPUT_LIMIT))
+        return np.asarray(
+            np.minimum(np.maximum(centred / self.arrays["input_std"], -INPUT_LIMIT), INPUT_LIMIT)
+        )
 
     def outputs(self, observations: Batch) -> Array:
         hidden = self.inputs(observations)
@@ -68,3 +70,33 @@ class NetworkPolicy:
 
     def log_prob(self, observations: Batch, actions: Array) -> Array:
         return self.distribution.log_prob(self.outputs(observations), actions)
+
+
+class UniformPolicy:
+    """Uniform over a bounded Box."""
+
+    def __init__(self, action_space: spaces.Box) -> None:
+        self.space = action_space
+        self.width = action_space.high.astype(np.float64) - action_space.low
+
+    def sample(self, observations: Batch, rng: np.random.Generator) -> Array:
+        draws = rng.random((len(observations), *self.space.shape))
+        return np.asarray(self.space.low + self.width * draws, dtype=self.space.dtype)
+
+    def log_prob(self, observations: Batch, actions: Array) -> Array:
+        return np.full(len(actions), -np.log(self.width).sum())
+
+
+class TablePolicy:
+    """A row of action probabilities for each discrete state."""
+
+    def __init__(self, probabilities: Array) -> None:
+        self.probabilities = probabilities
+        self.cumulative = probabilities.cumsum(1)
+
+    def sample(self, observations: Batch, rng: np.random.Generator) -> Array:
+        rows = self.cumulative[observations]
+        return np.asarray((rows <= rng.random((len(rows), 1)) * rows[:, -1:]).sum(1))
+
+    def log_prob(self, observations: Batch, actions: Array) -> Array:
+        return np.asarray(np.log(self.probabilities[observations, actions]))

@@ -1,8 +1,7 @@
 """Whole episodes from several simulators in step, so that one call of the policy serves them all."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import gymnasium as gym
 import numpy as np
@@ -13,11 +12,11 @@ from offbench.errors import InputError
 
 Env: TypeAlias = gym.Env[Any, Any]
 
-MAX_SIMULATORS = 64
+# More would outgrow the processor's cache, which costs more than the larger batch saves.
+MAX_SIMULATORS = 32
 
 
-@dataclass(frozen=True)
-class Episodes:
+class Episodes(NamedTuple):
     """Steps in episode order. The fields after `truncations` have one row per episode."""
 
     observations: Batch
@@ -34,6 +33,12 @@ class Episodes:
     def returns(self) -> Array:
         return np.add.reduceat(self.rewards, self.lengths.cumsum() - self.lengths)
 
+    def covering(self, steps: int) -> "Episodes":
+        """The fewest leading episodes that hold `steps` steps."""
+        count = int(np.searchsorted(self.lengths.cumsum(), steps)) + 1
+        per_step, per_episode = slice(self.lengths[:count].sum()), slice(count)
+        return Episodes(*take(self[:6], per_step), *take(self[6:], per_episode))
+
 
 class Simulators:
     """Copies of one environment, built as they are needed and kept between rollouts."""
@@ -42,15 +47,12 @@ class Simulators:
         self._make_env = make_env
         first = make_env()
         self._envs = [first]
-        self.observation_space, self.action_space, self.spec = (
-            first.observation_space,
-            first.action_space,
-            first.spec,
-        )
-        if self.spec is None or self.spec.max_episode_steps is None:
+        self.observation_space, self.action_space = first.observation_space, first.action_space
+        spec = first.spec
+        if spec is None or spec.max_episode_steps is None:
             self.close()
-            raise InputError("The environment has no time limit. Give it one with max_episode_steps.")
-        self.horizon = self.spec.max_episode_steps
+            raise InputError("The environment has no time limit. Give gymnasium.make a max_episode_steps.")
+        self.spec, self.horizon = spec, spec.max_episode_steps
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +65,7 @@ class Simulators:
             env.close()
 
     def roll_out(self, policy: Behaviour, steps: int, rng: np.random.Generator) -> Episodes:
-        """Whole episodes in the order of their start: at least `steps` steps, and less than a horizon more."""
+        """Whole episodes in order of their start: at least `steps` steps, and less than a horizon more."""
         space = self.observation_space
         count = min(MAX_SIMULATORS, -(-steps // self.horizon))
         self._envs += [self._make_env() for _ in range(count - len(self._envs))]

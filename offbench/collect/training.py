@@ -1,7 +1,7 @@
 """The training loop, with checkpoints."""
 
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,10 @@ def train(
         raise InputError(f"Training needs positive steps and a seed from 0 up, not {steps} and {seed}.")
     settings = settings or Settings()
     with Simulators(make_env) as simulators:
-        spaces = (simulators.observation_space if input_space is None else input_space, simulators.action_space)
+        spaces = (
+            simulators.observation_space if input_space is None else input_space,
+            simulators.action_space,
+        )
         learner = Learner(*spaces, settings, seed)
         call = {"env": simulators.spec.id, "steps": steps, "seed": seed, **settings.model_dump()}
         checkpoints, done = ([], 0) if folder is None else _resume(folder, call, learner)
@@ -69,7 +72,9 @@ def _save(
 ) -> None:
     checkpoints[-1].policy.save(folder / f"{checkpoints[-1].steps}.npz")
     curve = [(checkpoint.steps, checkpoint.mean_return) for checkpoint in checkpoints]
-    torch.save({"call": call, "learner": learner.state_dict(), "curve": curve, "done": done}, folder / "next.pt")
+    torch.save(
+        {"call": call, "learner": learner.state_dict(), "curve": curve, "done": done}, folder / "next.pt"
+    )
     (folder / "next.pt").replace(folder / "state.pt")
 
 

@@ -44,7 +44,7 @@ def returns_to_go(rewards: Tensor, discount: float) -> Tensor:
 def generalized_advantages(
     rewards: Tensor, values: Tensor, next_values: Tensor, discount: float, trace_decay: float
 ) -> Tensor:
-    """GAE(λ) with λ = `trace_decay`. `next_values` is zero after a terminal step, but not after a time-out."""
+    """GAE(λ) with λ = `trace_decay`. `next_values` is zero after a terminal step, not after a time-out."""
     return returns_to_go(rewards + discount * next_values - values, discount * trace_decay)
 
 
