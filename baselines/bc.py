@@ -1,0 +1,60 @@
+"""Behaviour cloning: do what the log did."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from offbench.data import Data, Run
+from offbench.engine import (
+    Adam,
+    Algorithm,
+    Batch,
+    CategoricalActor,
+    Policy,
+    Problem,
+    Settings,
+    fit,
+    observation_network,
+)
+
+
+@dataclass(frozen=True)
+class Config(Settings):
+    hidden: tuple[int, ...] = (256, 256)
+    lr: float = 3e-4
+
+
+class DiscreteBC(Algorithm):
+    def __init__(self, config: Config, problem: Problem) -> None:
+        super().__init__(config, problem)
+        self.actor = CategoricalActor(problem, config.hidden)
+
+    def optimizers(self) -> dict[str, Adam]:
+        return {"actor": Adam(self.config.lr)}
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        return {"actor": -self.actor.log_prob(batch.observations, batch.actions).mean()}
+
+    def act(self, observations: Tensor) -> Tensor:
+        return self.actor.mode(observations)
+
+
+class ContinuousBC(Algorithm):
+    def __init__(self, config: Config, problem: Problem) -> None:
+        super().__init__(config, problem)
+        self.actor = observation_network(problem, config.hidden, problem.action_size)
+
+    def optimizers(self) -> dict[str, Adam]:
+        return {"actor": Adam(self.config.lr)}
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        return {"actor": (self.act(batch.observations) - batch.actions).square().mean()}
+
+    def act(self, observations: Tensor) -> Tensor:
+        return torch.tanh(self.actor(observations))
+
+
+def train(data: Data, run: Run) -> Policy:
+    algorithm = DiscreteBC if Problem.of(data).discrete_actions else ContinuousBC
+    return fit(algorithm, Config(**run.config), data, run)
