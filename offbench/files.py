@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -63,3 +63,13 @@ def write_text(path: Path, text: str) -> None:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, contents in files.items():
+        make_folder((folder / name).parent)
+        (folder / name).write_bytes(contents)
+
+
+def files_digest(files: Mapping[str, bytes]) -> str:
+    return digest({name: hashlib.sha256(contents).hexdigest() for name, contents in files.items()})

@@ -1,0 +1,1 @@
+"""One run: seal, train, freeze, estimate, roll out, record."""

@@ -1,0 +1,1 @@
+"""Run a worker where it can reach nothing but its own code and data."""

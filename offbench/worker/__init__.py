@@ -1,0 +1,1 @@
+"""The program inside the seal. It needs only NumPy, Gymnasium and cloudpickle."""
