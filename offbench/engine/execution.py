@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -46,11 +47,11 @@ def trace(step: Step) -> torch.fx.GraphModule:
 def _compiled(step: Step, update: Update) -> Update:
     from torch import _inductor
 
-    inputs = [*step.state.values(), *step.sampler.columns]
+    inputs: list[Any] = [*step.state.values(), *step.sampler.columns]
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        compiled = _inductor.compile(trace(step), inputs, options=INDUCTOR_OPTIONS)  # type: ignore[arg-type]
-    return lambda: compiled(*inputs)[0]  # type: ignore[operator]
+        compiled = _inductor.compile(trace(step), inputs, options=INDUCTOR_OPTIONS)
+    return lambda: compiled(*inputs)[0]
 
 
 def _graphed(step: Step, update: Update) -> Update:

@@ -50,4 +50,4 @@ def _affine(bias: Tensor, left: Tensor, right: Tensor, **scales: float) -> Any:
     return _product(left, right, bias)
 
 
-CPU_DECOMPOSITIONS = {aten.mm.default: _product, aten.addmm.default: _affine}
+CPU_DECOMPOSITIONS: dict[Any, Any] = {aten.mm.default: _product, aten.addmm.default: _affine}
