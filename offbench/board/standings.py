@@ -1,0 +1,72 @@
+"""Group records into the rows of a leaderboard."""
+
+import os
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+
+from offbench.errors import InputError
+from offbench.record import Record, Score
+
+
+def read_records(results: Path) -> list[Record]:
+    if not results.is_dir():
+        raise InputError(f"There is no results folder {results}. `offbench evaluate` makes it.")
+    records: dict[str, tuple[Path, Record]] = {}
+    for parent, folders, names in os.walk(results):
+        # Agents can write under `.runs`.
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (Path(parent, n) for n in sorted(names) if n.endswith(".json") and not n.startswith(".")):
+            record = Record.read(path)
+            first, same_run = records.setdefault(record.key, (path, record))
+            if (same_run.status, same_run.score) != (record.status, record.score):
+                raise InputError(f"{first} and {path} record the same run differently. Keep the first made.")
+    return [records[key][1] for key in sorted(records)]
+
+
+@dataclass(frozen=True)
+class Row:
+    """The seeds of an agent's latest attempt."""
+
+    records: list[Record]
+
+    @property
+    def first(self) -> Record:
+        return self.records[0]
+
+    @property
+    def scores(self) -> list[Score]:
+        return [record.score for record in self.records if record.score]
+
+    @property
+    def unranked_because(self) -> str | None:
+        if self.first.development:
+            return f"development run of {self.first.steps:,} steps"
+        if self.first.isolation != "sealed":
+            return "not sealed"
+        if failures := len(self.records) - len(self.scores):
+            return f"{failures} of {len(self.records)} seeds failed"
+        if [record.seed for record in self.records] != list(range(len(self.records))):
+            return "seeds are missing"
+        return None
+
+    @property
+    def mean_return(self) -> float:
+        return statistics.fmean(score.value for score in self.scores)
+
+
+def standings(records: list[Record]) -> dict[tuple[str, str], list[Row]]:
+    """For each task and track, the rows in order: the ranked ones by return, then the others."""
+    attempts: dict[tuple[str, str, str, int, str], dict[tuple[int, str], list[Record]]] = {}
+    for record in records:
+        entry = attempts.setdefault(
+            (record.task, record.track, record.agent, record.steps, record.isolation), {}
+        )
+        entry.setdefault((record.attempt, record.hashes.attempt), []).append(record)
+    boards: dict[tuple[str, str], list[Row]] = {}
+    for (task, track, *_), tried in sorted(attempts.items()):
+        latest = sorted(tried[max(tried)], key=lambda record: record.seed)
+        boards.setdefault((task, track), []).append(Row(latest))
+    for rows in boards.values():
+        rows.sort(key=lambda row: (True, 0) if row.unranked_because else (False, -row.mean_return))
+    return boards

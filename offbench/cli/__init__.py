@@ -1,0 +1,29 @@
+"""The command line. Commands import their work when they run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from offbench.cli import board, demo, runs
+from offbench.errors import AgentError, InputError, StaleError
+
+app = typer.Typer(
+    help="A sealed benchmark for offline reinforcement learning.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(runs.evaluate)
+app.command()(runs.train)
+app.command()(board.leaderboard)
+app.add_typer(demo.app, name="demo")
+
+
+def main() -> None:
+    try:
+        app(prog_name="offbench")
+    except (InputError, AgentError, StaleError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

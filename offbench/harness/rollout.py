@@ -1,0 +1,98 @@
+"""The one evaluation in the simulator. All episodes advance together, and each keeps its row."""
+
+import statistics
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from offbench.data import Data, FlatSpace
+from offbench.data.spaces import flat_action_space, flat_space, flatten
+from offbench.errors import AgentError, InputError
+from offbench.files import digest
+from offbench.harness.sealed_policy import SealedPolicy
+from offbench.record import Return, Score
+from offbench.registry import Task
+from offbench.worker.acting import checked_actions
+
+EPISODES = 100
+
+
+def episode_seeds(task: Task, seed: int, development: bool) -> list[int]:
+    """The same for every agent. At 60 bits, they are clear of the seeds that any log was collected with."""
+    return [int(digest([task.id, seed, development, episode])[:15], 16) for episode in range(EPISODES)]
+
+
+def _same_kind(one: FlatSpace, other: FlatSpace) -> bool:
+    return one == other if isinstance(one, Discrete) else one.shape == other.shape
+
+
+def check_simulator(task: Task, data: Data) -> None:
+    """Build the simulator, without running it, so that a broken one shows before any training."""
+    try:
+        env = task.simulator.make(task.horizon)
+    except Exception as error:
+        raise InputError(f"Cannot build the simulator of {task.id}: {error}") from error
+    with env:
+        for name, simulated, logged in [
+            ("observations", flat_space(env.observation_space), data.observation_space),
+            ("actions", flat_action_space(env.action_space), data.action_space),
+        ]:
+            if not _same_kind(simulated, logged):
+                raise InputError(
+                    f"The {name} of {task.id} are {logged}, but its simulator's are {simulated}."
+                )
+
+
+def _normalized(task: Task, value: float) -> float | None:
+    return task.reference.normalize(value) if task.reference else None
+
+
+def data_score(task: Task, data: Data) -> Return | None:
+    """Of the logged episodes that reach their end or the horizon."""
+    ends = np.flatnonzero(data.terminations | data.truncations)
+    whole = data.terminations[ends] | (data.timesteps[ends] >= data.horizon - 1)
+    if not whole.any():
+        return None
+    value = float(data.episode_returns()[whole].mean())
+    return Return(value=value, normalized=_normalized(task, value))
+
+
+def roll_out(task: Task, policy: SealedPolicy, seeds: list[int], report: Callable[[int, int], None]) -> Score:
+    count = len(seeds)
+    with ExitStack() as stack:
+        envs = [stack.enter_context(task.simulator.make(task.horizon)) for _ in seeds]
+        observed, acted = envs[0].observation_space, envs[0].action_space
+        flat_actions = flat_action_space(acted)
+        batch: Any = create_empty_array(observed, count)
+        observations = [env.reset(seed=seed)[0] for env, seed in zip(envs, seeds, strict=True)]
+        policy.reset(count, int(digest(seeds)[:7], 16))
+        returns, discounted, live = np.zeros(count), np.zeros(count), np.ones(count, dtype=bool)
+        for step in range(task.horizon):
+            rows = np.flatnonzero(live)
+            answer = policy.act(flatten(observed, concatenate(observed, observations, batch)))
+            actions = checked_actions(answer, count, flat_actions, rows)
+            actions = actions.reshape(len(rows), *acted.shape or ()).astype(acted.dtype)
+            rewards = np.zeros(count)
+            for row, action in zip(rows, actions, strict=True):
+                observations[row], rewards[row], terminated, truncated, _ = envs[row].step(action)
+                live[row] = not (terminated or truncated)
+            policy.tell(rewards.astype(np.float32))
+            returns += rewards
+            discounted += task.discount**step * rewards
+            report(step + 1, task.horizon)
+            if not live.any():
+                break
+    if not np.isfinite(returns).all():
+        raise AgentError("The policy drove the simulator to a reward that is NaN or infinite.")
+    value = statistics.fmean(returns)
+    return Score(
+        value=value,
+        normalized=_normalized(task, value),
+        discounted_return=statistics.fmean(discounted),
+        episodes=count,
+        returns=returns.tolist(),
+    )

@@ -1,0 +1,129 @@
+"""The record of one run: the only thing that the leaderboard reads."""
+
+import json
+import math
+import statistics
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from offbench.errors import InputError
+
+SCHEMA = 1
+DEFAULT_RESULTS = Path("leaderboard/records")
+
+Stage = Literal["rehearsal", "training", "estimation", "loading", "simulator"]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, populate_by_name=True)
+
+
+class Return(_Part):
+    value: float = Field(validation_alias="return", serialization_alias="return")
+    normalized: float | None
+    """None where the task has no reference returns."""
+
+
+class Score(Return):
+    discounted_return: float
+    episodes: int
+    returns: list[float] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _agrees_with_its_episodes(self) -> Self:
+        mean = statistics.fmean(self.returns)
+        if len(self.returns) != self.episodes or not math.isclose(self.value, mean, abs_tol=1e-9):
+            raise ValueError("the score disagrees with its episode returns")
+        return self
+
+
+class Estimate(_Part):
+    model_config = ConfigDict(extra="allow")
+
+    value: float
+    low: float
+    high: float
+
+
+class Unavailable(_Part):
+    unavailable: str
+
+
+class Execution(_Part):
+    """What the engine says that it did."""
+
+    mode: Literal["eager", "compiled", "cuda-graph", "compiled+cuda-graph"] | None = None
+    compile_seconds: float | None = None
+    parameters: int | None = None
+
+
+class Training(Execution):
+    seconds: float
+    updates: int
+    updates_per_second: float | None
+    """None for an agent that logs no updates."""
+    device: str
+    threads: int
+
+
+class Hashes(_Part):
+    agent: str
+    engine: str | None
+    data: str
+    policy: str | None = None
+    attempt: str
+    """What the seeds of one attempt share: all of the run's key but the seed."""
+
+
+class Record(_Part):
+    schema_version: Literal[1] = 1
+    agent: str
+    task: str
+    seed: int
+    track: str
+    steps: int
+    development: bool
+    attempt: int
+    status: Literal["ok", "failed"]
+    isolation: Literal["sealed", "process"]
+    error: str | None = None
+    failed_in: Stage | None = None
+    score: Score | None = None
+    data_score: Return | None
+    """The log's own, over its whole episodes. None where it holds only fragments."""
+    ope: dict[str, Estimate | Unavailable] = {}
+    train: Training | None = None
+    config: dict[str, Any]
+    submission: dict[str, Any]
+    key: str
+    hashes: Hashes
+    policy: str | None = None
+    """The frozen policy's folder, relative to the results folder."""
+    versions: dict[str, str]
+    hardware: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _has_what_its_status_needs(self) -> Self:
+        failed = self.status == "failed"
+        if failed != (self.score is None) or failed != (self.error is not None):
+            raise ValueError("a failed record has an error and no score; any other, the reverse")
+        return self
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True, exclude={"error", "failed_in"} if self.error is None else None)
+
+    @classmethod
+    def read(cls, path: Path) -> "Record":
+        try:
+            fields = json.loads(path.read_bytes())
+            if isinstance(fields, dict) and fields.get("schema_version", SCHEMA) != SCHEMA:
+                raise ValueError(f"it has schema version {fields['schema_version']}: upgrade offbench")
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
+        except (OSError, ValueError, RecursionError) as error:
+            cause = str(error)
+        raise InputError(f"{path} is not a valid record: {cause}.")
