@@ -1,7 +1,7 @@
 """Train an algorithm on a log."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 
 import torch
@@ -25,10 +25,12 @@ def fit(
     *,
     steps: int | None = None,
     extras: Mapping[str, Array] | None = None,
+    watch: Callable[[Policy], None] = lambda policy: None,
 ) -> Policy:
     """Train for `steps` updates, by default the rest of the run's budget. The policy is on the CPU.
 
     `extras` are further arrays with a row per transition, which the losses find in `batch.extras`.
+    `watch` sees the policy, on its device, each time that the losses have been logged.
     """
     first = run.step
     left = run.steps - first
@@ -42,11 +44,11 @@ def fit(
     step = Step(policy.algorithm, sampler, max(steps, 1), run.device)
     device = step.state["row"].device
     with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-        _train(step, steps, run)
+        _train(step, steps, run, lambda: watch(policy))
     return policy.cpu().eval()
 
 
-def _train(step: Step, steps: int, run: Run) -> None:
+def _train(step: Step, steps: int, run: Run, watch: Callable[[], None]) -> None:
     first = run.step
     path = None if run.checkpoint_dir is None else run.checkpoint_dir / f"fit-from-{first}.pt"
     done, stages = 0, [] if run.eager else execution.wanted_stages(step)
@@ -69,6 +71,7 @@ def _train(step: Step, steps: int, run: Run) -> None:
             metrics = update()
         done += count
         run.log(first + done, **dict(zip(step.metric_names, metrics.tolist(), strict=True)))
+        watch()
         if path and time.monotonic() - saved >= CHECKPOINT_SECONDS:
             checkpoint.save(path, step.state, done, stages)
             saved = time.monotonic()

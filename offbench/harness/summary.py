@@ -64,5 +64,5 @@ def print_table(records: list[Record], results: Path) -> None:
     for remark in dict.fromkeys(remark for record in records for remark in _remarks(record)):
         print(remark)
     print(f"Records: {results}")
-    if len(records) == 1 and records[0].policy:
+    if len(records) == 1 and records[0].policy and (results / records[0].policy).exists():
         print(f"Policy:  {results / records[0].policy}")

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from offbench.data import Data, Run
+from offbench.data import Array, Data, Run
 from offbench.engine import MLP, Adam, Algorithm, Batch, Policy, Problem, Settings, Target, fit
 from offbench.ope.common import Answers, Estimate, Fitting, discounted_steps, unavailable
 
@@ -22,7 +22,6 @@ SETTLED_WITHIN = 0.05
 class Config(Settings):
     discount: float
     horizon: int
-    steps: int
     reward_bounds: tuple[float, float]
     hidden: tuple[int, ...] = (128, 128)
     lr: float = 1e-3
@@ -47,7 +46,6 @@ class FQE(Algorithm):
         super().__init__(config, problem)
         self.rate = Ensemble(problem, config.hidden)
         self.target = Target(self.rate, config.tau)
-        self.trailing = Target(self.rate, min(1, 10 / config.steps))
 
     def optimizers(self) -> dict[str, Adam]:
         return {"rate": Adam(self.config.lr, cosine=True)}
@@ -64,59 +62,61 @@ class FQE(Algorithm):
         return {"rate": (batch.extras["weights"].T * errors).mean(-1).sum()}
 
 
-def neural_fqe(data: Data, answers: Answers, fitting: Fitting) -> Estimate:
-    rows, starts = answers.rows, answers.start_rows
-    assert rows is not None
-    assert starts is not None
-    whole = discounted_steps(fitting.discount, data.horizon)
-    steps = fitting.steps or int(np.clip(STEPS_PER_BACKUP * whole, *STEP_RANGE))
-    scale = float(np.abs(data.rewards).mean(dtype=np.float64)) or 1.0
+def _config(data: Data, discount: float) -> Config:
+    scale = 1 / (float(np.abs(data.rewards).mean(dtype=np.float64)) or 1.0)
     # After a termination the reward is zero.
-    extremes = [
-        float(data.rewards.min()),
-        float(data.rewards.max()),
-        *([0] if data.terminations.any() else []),
-    ]
-    config = Config(
-        discount=fitting.discount,
-        horizon=data.horizon,
-        steps=steps,
-        reward_scale=1 / scale,
-        reward_bounds=(min(extremes) / scale, max(extremes) / scale),
-    )
-    # Each member weights the episodes differently, so that their spread reflects the size of the log.
+    extremes = [data.rewards.min(), data.rewards.max(), *([0] if data.terminations.any() else [])]
+    bounds = scale * float(min(extremes)), scale * float(max(extremes))
+    return Config(discount=discount, horizon=data.horizon, reward_scale=scale, reward_bounds=bounds)
+
+
+def _row_weights(data: Data, seed: int) -> Array:
+    """Each member weights the episodes differently, so that their spread reflects the size of the log."""
     episodes = np.cumsum(data.timesteps == 0) - 1
-    weights = np.random.default_rng(fitting.seed).exponential(size=(episodes[-1] + 1, MEMBERS))
-    weights = (weights / weights.mean(0)).astype(np.float32)
+    weights = np.random.default_rng(seed).exponential(size=(episodes[-1] + 1, MEMBERS))
+    return np.asarray((weights / weights.mean(0))[episodes], dtype=np.float32)
+
+
+def _rates_over_the_fit(data: Data, answers: Answers, config: Config, run: Run) -> list[Array]:
+    """Each member's reward rate from the start states, after each stretch of updates."""
+    rows, starts, weights = answers.rows, answers.start_rows, _row_weights(data, run.seed)
     columns: dict[str, Any] = {name: array[rows] for name, array in data.arrays().items()}
-    asked = replace(data, **columns)
-    report = fitting.on_progress or (lambda done, total: None)
-    run = Run(steps, fitting.seed, device=fitting.device, on_log=lambda step, _: report(step, steps))
+    asked, history = replace(data, **columns), []
+
+    def watch(policy: Policy) -> None:
+        observations = policy.observations(torch.tensor(data.observations[starts], device=run.device))
+        actions = policy.actions(torch.tensor(answers.start_actions, device=run.device))
+        rates = policy.algorithm.get_submodule("target")(
+            observations, actions, torch.ones_like(actions[:, 0])
+        )
+        clipped = rates.clamp(*config.reward_bounds).double().cpu().numpy()
+        history.append(np.average(clipped, axis=1, weights=weights[starts].T))
+
     with torch.random.fork_rng(devices=[]):
         encode = Policy(FQE(config, Problem.of(data))).fit_units(asked).actions
-        next_actions = encode(torch.tensor(answers.next_actions)).numpy()
-        fitted = fit(
-            FQE, config, asked, run, extras={"next_actions": next_actions, "weights": weights[episodes[rows]]}
-        )
+        extras = {
+            "next_actions": encode(torch.tensor(answers.next_actions)).numpy(),
+            "weights": weights[rows],
+        }
+        fit(FQE, config, asked, run, extras=extras, watch=watch)
+    return history
 
-    inputs = (
-        fitted.observations(torch.tensor(data.observations[starts])),
-        encode(torch.tensor(answers.start_actions)),
-    )
 
-    def values(name: str) -> np.ndarray:
-        rates = fitted.algorithm.get_submodule(name)(*inputs, torch.ones(len(starts)))
-        clipped = rates.clamp(*config.reward_bounds).double().numpy()
-        return np.asarray(whole * scale * np.average(clipped, axis=1, weights=weights[episodes[starts]].T))
-
-    final, earlier = values("target"), values("trailing")
-    if not np.isfinite(final).all():
+def neural_fqe(data: Data, answers: Answers, fitting: Fitting) -> Estimate:
+    config, whole = _config(data, fitting.discount), discounted_steps(fitting.discount, data.horizon)
+    steps = fitting.steps or int(np.clip(STEPS_PER_BACKUP * whole, *STEP_RANGE))
+    report = fitting.on_progress or (lambda done, total: None)
+    run = Run(steps, fitting.seed, device=fitting.device, on_log=lambda step, _: report(step, steps))
+    history = _rates_over_the_fit(data, answers, config, run)
+    if not np.isfinite(history[-1]).all():
         return unavailable("the fit diverged")
-    value, margin = float(final.mean()), STUDENT_T * float(final.std(ddof=1))
-    lowest, highest = (whole * scale * bound for bound in config.reward_bounds)
-    return {
-        "value": value,
-        "low": min(value, max(value - margin, lowest)),
-        "high": max(value, min(value + margin, highest)),
-        "settled": bool(abs(value - earlier.mean()) <= SETTLED_WITHIN * max(abs(value), whole * scale / 10)),
+    rate, margin = float(history[-1].mean()), STUDENT_T * float(history[-1].std(ddof=1))
+    # Settled: the targets have had time to carry rewards back over the horizon, and the last third of the
+    # fit moved the estimate little. A rate of 1 is the log's mean absolute reward.
+    drift = np.ptp(np.mean(history[2 * len(history) // 3 :], axis=1))
+    settled = steps * config.tau >= 2 * whole and drift <= SETTLED_WITHIN * max(abs(rate), 1)
+    low, high = np.clip([rate - margin, rate + margin], *config.reward_bounds).tolist()
+    rates = {"value": rate, "low": min(low, rate), "high": max(high, rate)}
+    return {name: value * whole / config.reward_scale for name, value in rates.items()} | {
+        "settled": bool(settled)
     }

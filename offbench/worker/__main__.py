@@ -13,7 +13,23 @@ from offbench.worker import guard
 from offbench.worker.service import Service
 from offbench.worker.wire import Channel
 
-MAX_MESSAGE_CHARACTERS = 6000
+SHOWN_FRAMES = 8
+
+
+def _hint(error: BaseException, report: traceback.TracebackException) -> str:
+    """For what works on the user's own machine and not in here."""
+    if isinstance(error, SystemExit):
+        return "The agent called exit()."
+    if isinstance(error, ModuleNotFoundError) and error.name not in guard.FORBIDDEN:
+        return (
+            "An agent can import installed packages (not editable ones) and its own files. "
+            "If it has several files, make it a folder with agent.py."
+        )
+    if isinstance(error, PermissionError):
+        if any("multiprocessing" in frame.filename for frame in report.stack):
+            return "The seal has no shared memory for pools of processes: use threads, or num_workers=0."
+        return "The seal allows no network, and no files but the agent's own, its scratch and checkpoints."
+    return ""
 
 
 def _explain(error: BaseException) -> str:
@@ -22,9 +38,9 @@ def _explain(error: BaseException) -> str:
     ours = (str(Path(__file__).parent), "<frozen importlib")
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
     lines = [line if len(line) < 2000 else f"{line[:2000]} …\n" for line in report.format()]
-    if isinstance(error, SystemExit):
-        lines.append("The agent called exit().")
-    return "".join(lines)[-MAX_MESSAGE_CHARACTERS:].strip()
+    if len(lines) > 2 * SHOWN_FRAMES:
+        lines[SHOWN_FRAMES:-SHOWN_FRAMES] = ["  …\n"]
+    return "".join([*lines, _hint(error, report)]).strip()
 
 
 def main(channel_fd: int, stack_fd: int) -> None:

@@ -28,7 +28,7 @@ REFUSED_CALLS = [
 # fchmodat2, setxattrat, removexattrat and file_setattr.
 IGNORED_CALLS: list[str | int] = [
     *("chmod", "fchmod", "fchmodat", "chown", "fchown", "lchown", "fchownat"),
-    *("utime", "utimes", "futimesat", "utimensat"),
+    *("utime", "utimes", "futimesat"),
     *("setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr", "fremovexattr"),
     *(452, 463, 466, 469),
 ]
@@ -91,13 +91,17 @@ def _drop_capabilities() -> None:
 
 def _restrict_calls(*, signals: bool) -> None:
     import pyseccomp
-    from pyseccomp import MASKED_EQ, NE, Arg
+    from pyseccomp import EQ, MASKED_EQ, NE, Arg
 
     rules, refuse = pyseccomp.SyscallFilter(pyseccomp.ALLOW), pyseccomp.ERRNO(errno.EPERM)
     for name in REFUSED_CALLS:
         rules.add_rule(refuse, name)
     for call in IGNORED_CALLS:
         rules.add_rule(pyseccomp.ERRNO(0), call)
+    # `touch` takes success in setting a path's time to now as proof that the file exists, and creates none.
+    rules.add_rule(refuse, "utimensat", Arg(1, NE, 0), Arg(2, EQ, 0))
+    rules.add_rule(pyseccomp.ERRNO(0), "utimensat", Arg(1, EQ, 0), Arg(2, EQ, 0))
+    rules.add_rule(pyseccomp.ERRNO(0), "utimensat", Arg(2, NE, 0))
     for name in ("socket", "socketpair"):
         # CUDA creates Unix sockets. A datagram one could send to an address without `connect`.
         rules.add_rule(refuse, name, Arg(0, NE, socket.AF_UNIX))

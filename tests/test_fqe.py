@@ -1,0 +1,110 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import offbench
+from offbench import ope
+from offbench.data import Data, Episode
+from support import TOY_DISCOUNTED, write_agent
+
+
+def policy(act):
+    return SimpleNamespace(act=act)
+
+
+def tabular_log(episodes, states, actions, horizon):
+    logged = [Episode(*map(np.array, episode[:3]), episode[3]) for episode in episodes]
+    return Data.from_episodes(logged, Discrete(states), Discrete(actions), horizon)
+
+
+def test_a_chain_on_which_the_action_changes_with_the_state():
+    episodes = [([0, 1, 2], [a, b], [1.0 + a, 10.0 + 10 * b], True) for a in (0, 1) for b in (0, 1)]
+    estimate = ope.fqe(tabular_log(episodes, 3, 2, 9), policy(lambda states: states), discount=0.5)
+    assert (estimate["value"], estimate["low"], estimate["high"]) == pytest.approx([1 + 0.5 * 20] * 3)
+
+
+@pytest.mark.parametrize(("terminated", "value"), [(True, 1), (False, 1 + 0.5 + 0.25)])
+def test_it_bootstraps_through_a_time_out_up_to_the_horizon(terminated, value):
+    data = tabular_log([([0, 0], [0], [1.0], terminated)], 1, 1, horizon=3)
+    assert ope.fqe(data, policy(lambda states: states), discount=0.5)["value"] == value
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.integers(1, 12), st.floats(0.1, 1))
+def test_on_a_deterministic_mdp_it_is_the_policys_return(seed, horizon, discount):
+    random = np.random.default_rng(seed)
+    successors, rewards, choices = (
+        random.integers(4, size=(4, 3)),
+        random.normal(size=(4, 3)),
+        random.integers(3, size=4),
+    )
+    fragments = [([s, successors[s, a]], [a], [rewards[s, a]], False) for s in range(4) for a in range(3)]
+    states, truth = np.arange(4), 0
+    for step in range(horizon):
+        truth += discount**step * rewards[states, choices[states]].mean()
+        states = successors[states, choices[states]]
+    estimate = ope.fqe(tabular_log(fragments, 4, 3, horizon), policy(choices.__getitem__), discount=discount)
+    assert estimate["value"] == pytest.approx(truth, abs=1e-5)
+
+
+def test_the_interval_covers_the_truth_in_nine_logs_of_ten():
+    covered = []
+    for seed in range(60):
+        pays = np.random.default_rng(seed).random(80) < 0.3
+        data = tabular_log([([0, 0], [0], [float(paid)], True) for paid in pays], 1, 1, 1)
+        estimate = ope.fqe(data, policy(lambda states: states), discount=1, seed=seed)
+        covered.append(estimate["low"] <= 0.3 <= estimate["high"])
+    assert 0.87 <= np.mean(covered) < 1
+
+
+def test_a_policy_that_samples_and_one_that_leaves_the_data():
+    data, random = offbench.load("toy/ood-v0"), np.random.default_rng(0)
+    coin = ope.fqe(data, policy(lambda states: random.integers(2, size=len(states))), discount=0.95)
+    assert coin["value"] == pytest.approx(TOY_DISCOUNTED / 2, abs=0.3)
+    straying = ope.fqe(data, policy(lambda states: 1 + (states == 0)), discount=0.95)
+    assert straying["unsupported"] == pytest.approx(0.2, abs=0.05)
+    assert straying["low"] < 0.8 * TOY_DISCOUNTED < straying["high"]
+    assert ope.fqe(data, policy(lambda states: states * 0 + 2), discount=0.95).keys() == {"unavailable"}
+
+
+def drifting_log(discrete, horizon):
+    """The state decays and the action pushes it; the reward is 100 times the state."""
+    random, episodes = np.random.default_rng(0), []
+    for _ in range(300):
+        actions = random.integers(2, size=8) if discrete else random.uniform(0, 1, (8, 1))
+        states = [random.uniform(0, 1)]
+        for action in actions.ravel():
+            states.append(0.5 * states[-1] + 0.5 * action)
+        episodes.append(Episode(np.array(states)[:, None], actions, 100 * np.array(states[:-1]), False))
+    return Data.from_episodes(
+        episodes, Box(0, 1, (1,)), Discrete(2) if discrete else Box(0, 1, (1,)), horizon
+    )
+
+
+@pytest.mark.parametrize(("discrete", "horizon", "discount"), [(False, 30, 0.9), (True, 5, 1.0)])
+def test_networks_find_the_finite_horizon_value_of_a_policy_that_was_not_logged(discrete, horizon, discount):
+    data = drifting_log(discrete, horizon)
+    act = (lambda states: states[:, 0] < 0.7) if discrete else (lambda states: 1 - states**2 / 2)
+    states, truth = data.initial_observations, 0
+    for step in range(horizon):
+        truth += discount**step * 100 * states.mean()
+        states = 0.5 * states + 0.5 * act(states).reshape(-1, 1)
+    estimate = ope.fqe(data, policy(act), discount=discount, steps=1000)
+    assert estimate["value"] == pytest.approx(truth, rel=0.02)
+    assert estimate["settled"]
+
+
+def test_a_fit_that_is_too_short_says_so():
+    data = drifting_log(False, 1000)
+    assert not ope.fqe(data, policy(lambda states: states), discount=0.999, steps=200)["settled"]
+
+
+def test_an_estimator_that_fails_costs_only_its_estimate(evaluate, monkeypatch):
+    monkeypatch.setattr(ope, "ask", lambda *arguments: ope.Answers(table=np.ones(1)))
+    record = evaluate(write_agent(), ope="fqe")
+    assert record["status"] == "ok"
+    assert record["ope"]["fqe"]["unavailable"].startswith("the estimator failed: ValueError")
