@@ -24,6 +24,6 @@ app.add_typer(demo.app, name="demo")
 def main() -> None:
     try:
         app(prog_name="offbench")
-    except (InputError, AgentError, StaleError) as error:
+    except (InputError, AgentError, StaleError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

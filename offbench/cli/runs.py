@@ -11,7 +11,7 @@ from typer import Argument, Option
 import offbench
 from offbench.errors import InputError
 
-AgentName = Annotated[str, Argument(metavar="AGENT", help="A baseline's name, a .py file or a folder.")]
+AgentName = Annotated[str, Argument(help="A baseline's name, a .py file or a folder.")]
 Track = Annotated[str, Option(metavar="quick|full", help="The update budget.")]
 Steps = Annotated[int | None, Option(metavar="N", help="Another budget: a development run, never ranked.")]
 Settings = Annotated[

@@ -23,7 +23,8 @@ def load(folder: Path) -> Data:
     header = json.loads((folder / "data.json").read_text())
     arrays: dict[str, Any] = {"log_probs": None}
     for path in folder.glob("*.npy"):
-        arrays[path.stem] = np.asarray(np.load(path, mmap_mode="r"))
+        # Copy-on-write: PyTorch ignores that an array is read-only, and would crash on a read-only map.
+        arrays[path.stem] = np.asarray(np.load(path, mmap_mode="c"))
     return Data(
         **arrays,
         horizon=header["horizon"],

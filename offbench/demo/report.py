@@ -29,7 +29,7 @@ def text(sweep: Sweep) -> str:
         f"Too much conservatism: a log in which {sweep.rare_share:.0%} of the actions pay\n"
         + _table(sweep.rare),
         f"The policy first gives up the paying action at alpha {sweep.gives_up_at:.2f} "
-        f"(CQL's fixed point gives {sweep.gives_up_in_theory:.2f}).",
+        f"(in theory, at convergence: {sweep.gives_up_in_theory:.2f}).",
     ]
     return "\n\n".join(parts)
 
@@ -59,5 +59,5 @@ def plot(sweep: Sweep, path: Path) -> None:
     for axes in [*panels, last]:
         axes.set_xscale("symlog", linthresh=0.1, linscale=0.4)
         axes.set_xticks(ALPHAS, [f"{alpha:g}" for alpha in ALPHAS])
-        axes.set_xlabel("CQL's alpha")
+        axes.set(xlabel="CQL's alpha", xlim=(-0.03, 1.4 * max(ALPHAS)))
     figure.savefig(path, dpi=130)

@@ -32,6 +32,10 @@ class Agent:
     is_baseline: bool
 
     @property
+    def is_folder(self) -> bool:
+        return ENTRY not in self.shown_as
+
+    @property
     def trains_many(self) -> bool:
         return source.defines(self.files[ENTRY], "train_many")
 

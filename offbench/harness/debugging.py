@@ -21,6 +21,7 @@ from offbench.progress import console
 from offbench.worker import agent as agents
 from offbench.worker import state
 from offbench.worker.acting import checked_actions
+from offbench.worker.own_modules import snapshot
 from offbench.worker.seeding import seed_globals
 
 PRINT_SECONDS = 1.0
@@ -57,12 +58,13 @@ def train(
     seed_globals(0)
     with (
         tempfile.TemporaryDirectory() as name,
-        local_agent(found.path, owns_folder="agent" in found.shown_as) as module,
+        local_agent(found.path, owns_folder=found.is_folder) as module,
     ):
         scratch, settings = Path(name), agents.configure(module, settings)
         run = Run(steps, seed, entry.discount, device, settings, scratch, eager=True, on_log=show)
+        untrained = snapshot(module)
         [policy] = agents.train(module, data, [run])
-        state.save(module, policy, scratch / ".state")
+        state.save(module, policy, scratch / ".state", untrained)
         policy = state.load(module, scratch / ".state")
         if hasattr(policy, "reset"):
             policy.reset(EPISODES, seed)

@@ -10,7 +10,7 @@ from typing import Any
 from offbench import registry
 from offbench.errors import AgentError, InputError
 from offbench.files import home, minari_root
-from offbench.harness import machine, options, runner, summary
+from offbench.harness import machine, options, runner, source, summary
 from offbench.harness.agent import Agent
 from offbench.harness.plan import Attempt, Placement
 from offbench.harness.rehearsal import rehearse
@@ -50,6 +50,8 @@ def evaluate(
     """
     results = Path(out).expanduser().resolve()
     found = Agent.find(agent, skipped=[results, home(), minari_root()])
+    if found.is_folder and found.path.parent == results:
+        raise InputError("The results would become part of the agent. Give them a folder of their own.")
     tasks = registry.resolve([task] if isinstance(task, str | os.PathLike) else task)
     if not tasks:
         raise InputError("Give at least one task.")
@@ -89,7 +91,7 @@ def evaluate(
 
 
 def _seal(interpreter: Interpreter, results: Path, memory_limit: int, cancelled: threading.Event) -> Seal:
-    private = [results, home(), minari_root()]
+    private = [results, home(), minari_root(), source.PACKAGE]
     rules = None if confine.obstacle() else access.library_rules(interpreter, private)
     return Seal(interpreter, rules, memory_limit, cancelled)
 

@@ -9,7 +9,7 @@ from types import ModuleType
 from offbench.worker.agent import MODULE, import_agent
 
 _path_entries: list[str] = []
-_modules: set[str] = set()
+_modules: dict[str, ModuleType] = {}
 
 
 @contextmanager
@@ -19,15 +19,18 @@ def local_agent(entry: Path, *, owns_folder: bool, baselines: Path | None = None
     Its modules stay imported until the next agent comes, since its policy may import more of them later. Any
     of the user's own modules that they hid are put back.
     """
-    siblings = {path.stem for path in entry.parent.iterdir() if path.suffix == ".py" or path.is_dir()}
+    siblings = {
+        path.stem for path in entry.parent.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))
+    }
     names = {MODULE, *(siblings - sys.stdlib_module_names if owns_folder else ())}
     names |= {"offbench_baselines"} if baselines else set()
 
     def imported() -> list[str]:
         return [name for name in sys.modules if name.partition(".")[0] in names]
 
-    for name in _modules:
-        sys.modules.pop(name, None)
+    for name, module in _modules.items():
+        if sys.modules.get(name) is module:
+            del sys.modules[name]
     sys.path[:] = [folder for folder in sys.path if folder not in _path_entries]
     hidden = {name: sys.modules.pop(name) for name in imported()}
     if baselines:
@@ -43,5 +46,5 @@ def local_agent(entry: Path, *, owns_folder: bool, baselines: Path | None = None
             for name in [name for name in imported() if name.startswith("offbench_baselines")]:
                 del sys.modules[name]
         _modules.clear()
-        _modules.update(set(imported()) - hidden.keys())
+        _modules.update({name: sys.modules[name] for name in imported()})
         sys.modules.update(hidden)

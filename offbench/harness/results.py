@@ -64,6 +64,9 @@ class RunFolder:
     def advance(self, **reached: Any) -> None:
         write_text(self.path / "PROGRESS", self.progress().model_copy(update=reached).model_dump_json())
 
+    def is_trained(self) -> bool:
+        return self.progress().policy_hash is not None and self.policy.exists()
+
     def seconds_spent(self) -> float:
         """On training, before it was interrupted."""
         lines = self.curve.read_text().splitlines(keepends=True) if self.curve.exists() else []

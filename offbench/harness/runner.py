@@ -27,7 +27,7 @@ def complete(runs: list[RunFolder], own_seal: Seal, placement: Placement, report
         for run in runs:
             stack.enter_context(run.locked(lambda: report("waiting for another command", 0, 1)))
         records = {run: record for run in runs if (record := run.final_record())}
-        untrained = [run for run in runs if run not in records and not run.progress().policy_hash]
+        untrained = [run for run in runs if run not in records and not run.is_trained()]
         try:
             if untrained:
                 _train(untrained, placement, report)

@@ -11,6 +11,7 @@ from typing import Any
 from offbench.data import Array, Run, store
 from offbench.worker import agent, state
 from offbench.worker.acting import as_numbers
+from offbench.worker.own_modules import snapshot
 from offbench.worker.seeding import seed_globals
 from offbench.worker.wire import Channel, Message
 
@@ -68,6 +69,7 @@ class Service:
             Run(**run, config=dict(self._config), on_log=reporter)
             for run, reporter in zip(runs, reporters, strict=True)
         ]
+        self._untrained = snapshot(self._agent)
         self._policies = agent.train(self._agent, store.load(Path(data)), started)
         for reporter in reporters:
             reporter.flush()
@@ -80,7 +82,7 @@ class Service:
 
     def save(self, folders: list[str]) -> Message:
         for policy, folder in zip(self._policies, folders, strict=True):
-            state.save(self._agent, policy, Path(folder))
+            state.save(self._agent, policy, Path(folder), self._untrained)
         return {}
 
     def load(self, source: str, folder: str) -> Message:

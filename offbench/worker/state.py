@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
@@ -9,6 +10,7 @@ from typing import IO, Any
 import cloudpickle
 
 from offbench.errors import ContractError
+from offbench.worker.own_modules import Snapshot, own_modules, snapshot
 
 PICKLE = "policy.pickle"
 
@@ -60,12 +62,18 @@ class _Unpickler(pickle.Unpickler):
         return self.root + value if kind == "source" else None
 
 
-def save(agent: ModuleType, policy: Any, folder: Path) -> None:
+def save(agent: ModuleType, policy: Any, folder: Path, untrained: Snapshot) -> None:
+    """`untrained` is the agent's `snapshot` from before training."""
     folder.mkdir()
     if _has_own_format(agent):
         agent.save(policy, folder)
         return
-    with (folder / PICKLE).open("wb") as file:
+    with (folder / PICKLE).open("wb") as file, ExitStack() as stack:
+        # By name where that loses nothing, since bytecode is tied to one version of Python.
+        if snapshot(agent) != untrained:
+            for module in own_modules(agent):
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
             _Pickler(file, _source_root(agent)).dump(policy)
         except (TypeError, AttributeError, RuntimeError, pickle.PicklingError) as error:

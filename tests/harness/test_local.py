@@ -19,13 +19,15 @@ def test_policies_with_the_same_module_names_load_side_by_side(evaluate, monkeyp
     records = []
     for action in (0, 2):
         write(f"a{action}/choice.py", f"ACTION = {action}")
-        write_agent(f"a{action}/agent.py", more="import choice", act="return [choice.ACTION]")
+        write_agent(
+            f"a{action}/agent.py", more="import choice", act="return [choice.ACTION] * len(observations)"
+        )
         evaluate(f"a{action}")
         records += Path("out").glob(f"toy/*/a{action}/*.json")
         shutil.rmtree(f"a{action}")
     monkeypatch.setitem(sys.modules, "agent", users_own := object())
     policies = [offbench.load_policy(record) for record in records]
-    assert [policy.act(STATES) for policy in policies] == [[0], [2]]
+    assert [policy.act(STATES) for policy in policies] == [[0] * 5, [2] * 5]
     assert sys.modules["agent"] is users_own
 
 

@@ -109,6 +109,34 @@ def test_several_files_data_scratch_children_and_print(evaluate, capsys):
     assert "[bold]hello" in err
 
 
+@pytest.mark.parametrize(
+    ("train", "learned"),
+    [
+        ("TABLE[:] = 1", "TABLE"),
+        ("global LATE; LATE = np.ones(5)", "LATE"),
+        ("Policy.table = np.ones(5)", "self.table"),
+        ("helper.TABLE[:] = 1", "helper.TABLE"),
+        ("helper.TABLE[:] = 1", "look_up()"),
+        ("import lazy; lazy.TABLE[:] = 1; policy.inner = lazy.Inner()", "self.inner.table()"),
+    ],
+)
+def test_what_was_learned_into_globals_is_frozen_too(train, learned, evaluate):
+    write("mine/helper.py", "import numpy as np\nTABLE = np.zeros(5)\ndef look_up(): return TABLE")
+    write(
+        "mine/lazy.py", "import numpy as np\nTABLE = np.zeros(5)\nclass Inner:\n def table(_): return TABLE"
+    )
+    more = "import helper\nfrom helper import look_up\nTABLE = np.zeros(5)"
+    write_agent("mine/agent.py", train=train, act=f"return {learned}[observations]", more=more)
+    assert evaluate("mine")["score"]["return"] == 100
+
+
+def test_writing_to_a_tensor_made_from_the_data_changes_only_a_private_copy(evaluate):
+    assert (
+        evaluate(write_agent(train="import torch; torch.from_numpy(data.rewards).add_(1)"))["status"] == "ok"
+    )
+    assert offbench.load("toy/ood-v0").rewards.sum() == 206
+
+
 def test_what_the_agent_is_given(evaluate):
     train = """
         assert (run.seed, run.steps, run.discount, run.device) == (0, 600, 0.95, "cpu")

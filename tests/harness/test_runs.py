@@ -84,6 +84,8 @@ def test_credits_and_results_inside_a_folder_are_not_part_of_the_agent(evaluate)
     write("mine/submission.toml", 'description = "now with words"')
     write("mine/.DS_Store", "x")
     assert evaluate("mine/agent.py", out="mine/results") == first
+    with pytest.raises(offbench.InputError, match="folder of their own"):
+        evaluate("mine", out="mine")
 
 
 def test_one_seed_gives_one_record_and_another_seed_another(evaluate, monkeypatch, tmp_path):

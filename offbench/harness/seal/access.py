@@ -12,7 +12,8 @@ PREFIX_PARTS = ["bin", "include", "lib", "lib32", "lib64", "libexec", "pyvenv.cf
 SYSTEM_FILES = [
     *(f"/etc/{name}" for name in ["ld.so.cache", "localtime", "passwd", "group", "nsswitch.conf"]),
     *(f"/proc/{name}" for name in ["self", "cpuinfo", "meminfo", "stat", "sys/vm", "filesystems"]),
-    *("/sys", "/usr/share/zoneinfo", "/dev/zero", "/dev/random", "/dev/urandom"),
+    *(f"/sys/{name}" for name in ["bus", "class", "devices", "fs/cgroup", "kernel/mm", "module"]),
+    *("/usr/share/zoneinfo", "/dev/zero", "/dev/random", "/dev/urandom"),
 ]
 GPU_FILES = ["/proc/driver/nvidia", "/proc/devices", "/proc/modules"]
 
