@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,6 +24,13 @@ from offbench.engine import (
 class Config(Settings):
     hidden: tuple[int, ...] = (256, 256)
     lr: float = 3e-4
+    best_share: float = 1.0
+    """Clone only this share of the episodes: those with the highest returns."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.best_share <= 1:
+            raise ValueError(f"best_share must be above 0 and at most 1, not {self.best_share}.")
 
 
 class DiscreteBC(Algorithm):
@@ -57,4 +65,8 @@ class ContinuousBC(Algorithm):
 
 def train(data: Data, run: Run) -> Policy:
     algorithm = DiscreteBC if Problem.of(data).discrete_actions else ContinuousBC
-    return fit(algorithm, Config(**run.config), data, run)
+    config = Config(**run.config)
+    if config.best_share < 1:
+        best_first = np.argsort(-data.episode_returns(), kind="stable")
+        data = data.select_episodes(best_first[: max(1, int(config.best_share * len(best_first)))])
+    return fit(algorithm, config, data, run)

@@ -10,13 +10,12 @@ from offbench.engine import (
     Adam,
     Algorithm,
     Batch,
-    CategoricalActor,
     Critics,
-    GaussianActor,
     Policy,
     Problem,
     Settings,
     Target,
+    cloning_actor,
     fit,
     observation_network,
 )
@@ -40,7 +39,7 @@ class Config(Settings):
 class IQL(Algorithm):
     def __init__(self, config: Config, problem: Problem) -> None:
         super().__init__(config, problem)
-        self.actor = (CategoricalActor if problem.discrete_actions else GaussianActor)(problem, config.hidden)
+        self.actor = cloning_actor(problem, config.hidden)
         self.value = observation_network(problem, config.hidden, 1)
         self.critic = Critics(problem, config.hidden)
         self.target = Target(self.critic, config.tau)

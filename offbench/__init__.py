@@ -7,15 +7,17 @@ from offbench.errors import InputError
 
 if TYPE_CHECKING:
     from offbench.board.pages import leaderboard
+    from offbench.harness.baselines import agents
     from offbench.harness.debugging import train
     from offbench.harness.deployment import load_policy
     from offbench.harness.evaluation import evaluate
     from offbench.registry import load
 
-__all__ = ["InputError", "evaluate", "leaderboard", "load", "load_policy", "train"]
+__all__ = ["InputError", "agents", "evaluate", "leaderboard", "load", "load_policy", "train"]
 
 # Imported on first use: the command line starts quickly, and a sealed process has none of them.
 _MODULES = {
+    "agents": "harness.baselines",
     "evaluate": "harness.evaluation",
     "leaderboard": "board.pages",
     "load": "registry",

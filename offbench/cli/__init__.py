@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(runs.evaluate)
 app.command()(runs.train)
+app.command()(runs.agents)
 app.command()(board.leaderboard)
 app.add_typer(demo.app, name="demo")
 

@@ -1,4 +1,4 @@
-"""`offbench evaluate` and `offbench train`."""
+"""`offbench evaluate`, `offbench train` and `offbench agents`."""
 
 import json
 from contextlib import suppress
@@ -100,3 +100,11 @@ def train(
         traceback.print_exc()
         post_mortem(error.__traceback__)
         raise typer.Exit(1) from None
+
+
+def agents(as_json: Annotated[bool, Option("--json", help="Print them as JSON.")] = False) -> None:
+    """List the baselines, with their papers and settings."""
+    from offbench.harness.baselines import as_text
+
+    listed = offbench.agents()
+    print(json.dumps(listed) if as_json else as_text(listed))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -72,6 +72,12 @@ class Data:
     def episode_returns(self, *, within_horizon: bool = True) -> Array:
         counted = self.timesteps < self.horizon if within_horizon else True
         return np.add.reduceat(np.where(counted, self.rewards, 0), self.episode_starts, dtype=np.float64)
+
+    def select_episodes(self, numbers: Array) -> Self:
+        """A copy with only these episodes, in their old order."""
+        rows = np.isin(np.cumsum(self.timesteps == 0) - 1, numbers)
+        columns: dict[str, Any] = {name: array[rows] for name, array in self.arrays().items()}
+        return replace(self, **columns)
 
     def arrays(self) -> dict[str, Array]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -38,15 +38,36 @@ class Adam:
     lr: float
     cosine: bool = False
     """Decay the rate to zero over the run."""
+    warmup: float = 0.0
+    """The share of the run over which the rate rises from zero."""
+    every: int = 1
+    """Step on only the last of so many updates."""
+    weight_decay: float = 0.0
+    """Decoupled, as in AdamW."""
+    max_norm: float | None = None
+    """Of the network's whole gradient."""
+    bounds: tuple[float, float] | None = None
+    """Put every weight back between these after a step."""
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Batches of `length` consecutive steps, in a new second dimension.
+
+    `extras["mask"]` is 0 where a window runs past the end of its episode.
+    """
+
+    length: int
+    from_episode_starts: bool = False
 
 
 class Target(nn.Module):
-    """A copy of a trained network that moves `tau` of the way towards it after each update."""
+    """A copy of a trained network that moves `tau` of the way towards it after every so many updates."""
 
-    def __init__(self, source: nn.Module, tau: float) -> None:
+    def __init__(self, source: nn.Module, tau: float, every: int = 1) -> None:
         super().__init__()
         self.network = copy.deepcopy(source).requires_grad_(False)
-        self.tau = tau
+        self.tau, self.every = tau, every
         self._source = (source,)  # In a tuple, so that it does not become a submodule.
 
     def follows(self, network: nn.Module) -> bool:
@@ -60,6 +81,10 @@ class Target(nn.Module):
 
 class Algorithm(nn.Module):
     """Networks, built in `__init__` as attributes, and their losses."""
+
+    windows: Windows | None = None
+    needs_next_actions = False
+    """Adds `extras["next_actions"]`, and `extras["has_next"]`, which is 0 at an episode's end."""
 
     def __init__(self, config: Any, problem: Problem) -> None:
         super().__init__()

@@ -15,6 +15,8 @@ class Batch:
     next_observations: Tensor
     discounts: Tensor
     """Zero where the episode terminated. A time-out keeps its discount."""
+    progress: Tensor
+    """The share of this fit's updates that are done."""
     extras: dict[str, Tensor]
     """The same rows of the `extras` given to `fit`."""
 

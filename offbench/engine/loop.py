@@ -25,11 +25,13 @@ def fit(
     *,
     steps: int | None = None,
     extras: Mapping[str, Array] | None = None,
+    start_from: Policy | None = None,
     watch: Callable[[Policy], None] = lambda policy: None,
 ) -> Policy:
     """Train for `steps` updates, by default the rest of the run's budget. The policy is on the CPU.
 
     `extras` are further arrays with a row per transition, which the losses find in `batch.extras`.
+    Networks that have namesakes in `start_from`, the result of an earlier phase, begin with their weights.
     `watch` sees the policy, on its device, each time that the losses have been logged.
     """
     first = run.step
@@ -39,7 +41,10 @@ def fit(
         raise BudgetError(f"fit() was asked for {steps} updates, and the run has {left} left.")
     # Each phase of a run has its own random numbers. The CPU's generator reads only the low 32 bits.
     torch.manual_seed((run.seed + 2_654_435_761 * first) % 2**32)
-    policy = Policy(algorithm(config, Problem.of(data))).fit_units(data).to(run.device)
+    policy = Policy(algorithm(config, Problem.of(data))).fit_units(data)
+    if start_from is not None:
+        policy.load_state_dict(start_from.state_dict(), strict=False)
+    policy.to(run.device)
     sampler = Sampler(data, extras or {}, policy, run.discount, run.device)
     step = Step(policy.algorithm, sampler, max(steps, 1), run.device)
     device = step.state["row"].device
@@ -59,7 +64,7 @@ def _train(step: Step, steps: int, run: Run, watch: Callable[[], None]) -> None:
     saved = ready = time.monotonic()
     trained = sum(step.state[f"{name}/weights"].numel() for name in step.optimizers)
     run.execution.update(
-        mode="+".join(stages) or "eager",
+        mode=run.execution.get("mode") or "+".join(stages) or "eager",
         compile_seconds=run.execution.get("compile_seconds", 0) + (ready - began if stages else 0),
         parameters=run.execution.get("parameters", 0) + trained,
     )
@@ -67,11 +72,15 @@ def _train(step: Step, steps: int, run: Run, watch: Callable[[], None]) -> None:
     while done < steps:
         step.prepare(done)
         count = min(CHUNK, steps - done)
-        for _ in range(count):
+        for _ in range(count // step.period):
             metrics = update()
+        if count % step.period:
+            metrics = step(step.state, step.sampler.columns, count % step.period)
         done += count
         run.log(first + done, **dict(zip(step.metric_names, metrics.tolist(), strict=True)))
         watch()
-        if path and time.monotonic() - saved >= CHECKPOINT_SECONDS:
+        # A finished phase is kept too, so that an interruption in the next one does not repeat it.
+        ends_phase = done == steps and run.step < run.steps
+        if path and (ends_phase or time.monotonic() - saved >= CHECKPOINT_SECONDS):
             checkpoint.save(path, step.state, done, stages)
             saved = time.monotonic()

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from offbench.data import Array, Data
 from offbench.engine.algorithm import Algorithm
@@ -28,10 +28,14 @@ class Policy(nn.Module):
             self.observations.fit_moments(data.observations)
         return self
 
+    def encode(self, observations: Array) -> Tensor:
+        """Observations as the networks see them."""
+        values = torch.tensor(np.asarray(observations), dtype=self.observations.center.dtype)
+        return self.observations.forward(values)
+
     @torch.no_grad()
     def act(self, observations: Array) -> Array:
-        values = torch.tensor(np.asarray(observations), dtype=self.observations.center.dtype)
-        return self.actions.decode(self.algorithm.act(self.observations(values))).numpy()
+        return self.actions.decode(self.algorithm.act(self.encode(observations))).numpy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Plain arrays and the agent's own classes, so that a frozen policy outlives changes to this one.

@@ -22,11 +22,21 @@ class Sampler:
             if len(values) != len(data):
                 raise ValueError(f"extras[{name!r}] has {len(values)} rows, and the data {len(data)}.")
         self.extra_names = list(extras)
+        arrays = {name: getattr(data, name) for name in [*COLUMNS, "truncations"]}
+        if policy.algorithm.windows:
+            starts = data.episode_starts
+            lengths = np.diff(starts, append=len(data))
+            arrays |= {"starts": starts, "last": np.repeat(starts + lengths - 1, lengths)}
+        if taken := extras.keys() & arrays.keys():
+            raise ValueError(f"extras cannot have the name {min(taken)!r}, which the data uses.")
+        arrays |= extras
+        self.names = list(arrays)
         with warnings.catch_warnings():
             # On the CPU the tensors share the read-only arrays. Nothing writes to them.
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-            arrays = [*(getattr(data, name) for name in COLUMNS), *extras.values()]
-            self.columns = [torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays]
+            self.columns = [
+                torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays.values()
+            ]
         self.policy = policy
         self.batch_size = config.batch_size
         self.discount = discount if config.discount is None else config.discount
@@ -36,17 +46,37 @@ class Sampler:
             spread = float(np.ptp(data.episode_returns(within_horizon=False)))
             self.reward_scale *= config.return_range / spread if spread > 0 else 1
 
-    def sample(self, columns: list[Tensor]) -> Batch:
+    def sample(self, columns: list[Tensor], progress: Tensor) -> Batch:
         """`columns` is `self.columns`, or what a tracer has put in their place."""
-        if self.batch_size < len(columns[0]):
-            rows = torch.randint(len(columns[0]), (self.batch_size,), device=columns[0].device)
-            columns = [column.index_select(0, rows) for column in columns]
-        observations, actions, rewards, next_observations, terminations, *extras = columns
+        whole, algorithm = dict(zip(self.names, columns, strict=True)), self.policy.algorithm
+        rows, mask = self._rows(whole)
+        drawn = {name: whole[name][rows] for name in [*COLUMNS, *self.extra_names]}
+        extras = {name: drawn[name] for name in self.extra_names}
+        if mask is not None:
+            extras["mask"] = mask.float()
+        if algorithm.needs_next_actions:
+            has_next = ~(drawn["terminations"] | whole["truncations"][rows])
+            extras["has_next"] = has_next.float()
+            extras["next_actions"] = self.policy.actions(whole["actions"][rows + has_next]).clamp(-1, 1)
         return Batch(
-            observations=self.policy.observations(observations),
-            actions=self.policy.actions(actions).clamp(-1, 1),
-            rewards=rewards * self.reward_scale + self.reward_shift,
-            next_observations=self.policy.observations(next_observations),
-            discounts=self.discount * (~terminations).float(),
-            extras=dict(zip(self.extra_names, extras, strict=True)),
+            observations=self.policy.observations(drawn["observations"]),
+            actions=self.policy.actions(drawn["actions"]).clamp(-1, 1),
+            rewards=drawn["rewards"] * self.reward_scale + self.reward_shift,
+            next_observations=self.policy.observations(drawn["next_observations"]),
+            discounts=self.discount * (~drawn["terminations"]).float(),
+            progress=progress,
+            extras=extras,
         )
+
+    def _rows(self, whole: dict[str, Tensor]) -> tuple[Tensor, Tensor | None]:
+        windows, device = self.policy.algorithm.windows, whole["rewards"].device
+        count = len(whole["starts" if windows and windows.from_episode_starts else "rewards"])
+        if self.batch_size < count:
+            rows = torch.randint(count, (self.batch_size,), device=device)
+        else:
+            rows = torch.arange(count, device=device)
+        if windows is None:
+            return rows, None
+        first = whole["starts"][rows] if windows.from_episode_starts else rows
+        rows, last = first[:, None] + torch.arange(windows.length, device=device), whole["last"][first, None]
+        return rows.minimum(last), rows <= last

@@ -1,5 +1,6 @@
 """One whole update as a function of tensors: sampling, losses, gradients, Adam and target averaging."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from offbench.engine.algorithm import Adam, Algorithm, Target
+from offbench.engine import adam
+from offbench.engine.algorithm import Algorithm, Target
 from offbench.engine.sampler import Sampler
 
 CHUNK = 200
 """The updates between two visits by the host, to log and to refill the schedule."""
-BETAS, EPSILON = (0.9, 0.999), 1e-8
+
+PERIODS = (1, 2, 4, 5, 8, 10)
+"""They divide `CHUNK`, and are short enough to unroll."""
 
 State = dict[str, Tensor]
 
@@ -28,11 +32,6 @@ class Layout:
         return {name: p.view(shape) for (name, shape), p in zip(self.shapes.items(), pieces, strict=True)}
 
 
-def _flushed(moment: Tensor) -> Tensor:
-    # A dead unit's moments decay into denormal numbers, which CPUs are many times slower at.
-    return torch.where(moment.abs() < 1e-30, 0.0, moment)
-
-
 class Step:
     """Calling it with `state` and the sampler's columns updates `state` in place and returns the metrics."""
 
@@ -41,10 +40,11 @@ class Step:
         self.optimizers = algorithm.optimizers()
         self.metric_names: list[str] = []
         self.layouts: dict[str, Layout] = {}
-        self.targets: dict[str, tuple[str, float]] = {}
+        self.targets: dict[str, tuple[str, Target]] = {}
         self.state: State = {
             "row": torch.zeros(1, dtype=torch.int64, device=device),
-            "schedule": torch.zeros(CHUNK, len(self.optimizers), 2, device=device),
+            "schedule": torch.zeros(CHUNK, len(self.optimizers), 3, device=device),
+            "progress": torch.zeros(CHUNK, device=device),
         }
         networks = {name: algorithm.get_submodule(name) for name in self.optimizers}
         for name, network in networks.items():
@@ -55,8 +55,12 @@ class Step:
                 sources = [source for source, network in networks.items() if module.follows(network)]
                 if not sources:
                     raise ValueError(f"The target {name!r} must follow a network named in optimizers().")
-                self.targets[name] = sources[0], module.tau
+                self.targets[name] = sources[0], module
                 self._flatten(name, module)
+        delays = [spec.every for spec in self.optimizers.values()]
+        self.period = math.lcm(*delays, *(target.every for _, target in self.targets.values()))
+        if self.period not in PERIODS:
+            raise ValueError(f"The values of `every` must all divide one of {PERIODS}.")
         held = [id(parameter) for network in networks.values() for parameter in network.parameters()]
         if len(held) != len(set(held)):
             raise ValueError("Two networks named in optimizers() share a parameter; give it to one of them.")
@@ -72,37 +76,41 @@ class Step:
         return flat
 
     def prepare(self, done: int) -> None:
-        """Tabulate Adam's scalars for the next `CHUNK` updates; the step then needs no powers or cosines."""
-        number = done + 1 + np.arange(CHUNK)
-
-        def scalars(adam: Adam) -> list[np.ndarray]:
-            decay = 0.5 * (1 + np.cos(np.pi * (number - 1) / self.total)) if adam.cosine else 1
-            correction = np.sqrt(1 - BETAS[1] ** number)
-            return [adam.lr * decay * correction / (1 - BETAS[0] ** number), EPSILON * correction]
-
-        table = np.array([scalars(adam) for adam in self.optimizers.values()])
+        """Tabulate what depends on the update's number, for the next `CHUNK` updates."""
+        numbers = done + np.arange(CHUNK)
+        table = np.array([adam.tabulate(spec, numbers, self.total) for spec in self.optimizers.values()])
         self.state["schedule"].copy_(torch.from_numpy(table).permute(2, 0, 1))
+        self.state["progress"].copy_(torch.from_numpy(numbers / self.total))
         self.state["row"].zero_()
 
-    def __call__(self, state: State, columns: list[Tensor]) -> Tensor:
+    def __call__(self, state: State, columns: list[Tensor], count: int | None = None) -> Tensor:
+        """`period` updates, or the first `count` of them. Compiled, each has only the work that it needs."""
+        for number in range(1, (count or self.period) + 1):
+            metrics = self._update(state, columns, number)
+        return metrics
+
+    def _update(self, state: State, columns: list[Tensor], number: int) -> Tensor:
+        due = [name for name, spec in self.optimizers.items() if number % spec.every == 0]
         weights = {name: layout.views(state[f"{name}/weights"]) for name, layout in self.layouts.items()}
         for name in self.optimizers:
             weights[name] = {key: view.detach().requires_grad_() for key, view in weights[name].items()}
+        schedule, progress = (
+            state[name].index_select(0, state["row"])[0] for name in ("schedule", "progress")
+        )
         with torch.enable_grad():
             merged = {key: view for views in weights.values() for key, view in views.items()}
-            losses = functional_call(self.algorithm, merged, self.sampler.sample(columns))
-            gradients = [self._gradient(name, losses, weights[name]) for name in self.optimizers]
+            losses = functional_call(self.algorithm, merged, self.sampler.sample(columns, progress))
+            gradients = {name: self._gradient(name, losses, weights[name]) for name in due}
         self.metric_names = list(losses)
         with torch.no_grad():
             metrics = torch.stack([loss.detach().float().mean() for loss in losses.values()])
-            schedule = state["schedule"].index_select(0, state["row"])[0]
-            for name, gradient, (rate, epsilon) in zip(self.optimizers, gradients, schedule, strict=True):
-                mean, square = state[f"{name}/mean"], state[f"{name}/square"]
-                mean.copy_(_flushed(mean + (1 - BETAS[0]) * (gradient - mean)))
-                square.copy_(_flushed(BETAS[1] * square + (1 - BETAS[1]) * gradient * gradient))
-                state[f"{name}/weights"].sub_(rate * mean / (square.sqrt() + epsilon))
-            for name, (source, tau) in self.targets.items():
-                state[f"{name}/weights"].lerp_(state[f"{source}/weights"], tau)
+            for (name, spec), scalars in zip(self.optimizers.items(), schedule, strict=True):
+                if name in due:
+                    buffers = (state[f"{name}/{part}"] for part in ("weights", "mean", "square"))
+                    adam.apply(spec, scalars, gradients[name], *buffers)
+            for name, (source, target) in self.targets.items():
+                if number % target.every == 0:
+                    state[f"{name}/weights"].lerp_(state[f"{source}/weights"], target.tau)
             state["row"].add_(1)
         return metrics
 

@@ -47,6 +47,7 @@ def train(
     settings = found.submission.resolve(entry, track, config or {})
     device = machine.devices(device, Interpreter.find(None))[0]
     data = registry.fetch(entry).load()
+    found.submission.check_applies(found.name, entry, data)
     printed = 0.0
 
     def show(step: int, metrics: dict[str, float]) -> None:

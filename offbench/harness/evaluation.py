@@ -65,6 +65,8 @@ def evaluate(
 
     open_results(results)
     datasets = [registry.fetch(entry, verify=True) for entry in tasks]
+    for entry, cached in zip(tasks, datasets, strict=True):
+        found.submission.check_applies(found.name, entry, cached.load())
     slots = len(machine.placements(len(tasks) * (1 if found.trains_many else seeds), available))
     memory_share = int(MEMORY_SHARE * machine.memory() / slots)
     own_seal = _seal(

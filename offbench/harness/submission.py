@@ -4,10 +4,12 @@ import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from gymnasium.spaces import Discrete
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from offbench.data import Data
 from offbench.errors import InputError
 from offbench.registry import TRACKS, Task
 
@@ -23,6 +25,7 @@ class Submission(BaseModel):
     code: str = ""
     requirements: list[str] = []
     tuning: str = ""
+    actions: list[Literal["discrete", "continuous"]] = ["discrete", "continuous"]
     config: Table = {}
     track: dict[str, Table] = {}
     family: dict[str, Table] = {}
@@ -41,8 +44,13 @@ class Submission(BaseModel):
             raise InputError(f"{path}: there is no track {min(unknown)!r}, only {' and '.join(TRACKS)}.")
         return submission
 
+    def check_applies(self, agent: str, task: Task, data: Data) -> None:
+        kind = "discrete" if isinstance(data.action_space, Discrete) else "continuous"
+        if kind not in self.actions:
+            raise InputError(f"{agent} does not take {kind} actions, which {task.id} has.")
+
     def credits(self) -> Table:
-        return self.model_dump(exclude={"config", "track", "family", "task"})
+        return self.model_dump(exclude={"actions", "config", "track", "family", "task"})
 
     def resolve(self, task: Task, track: str, overrides: Mapping[str, Any]) -> Table:
         layers = self.config, self.track.get(track), self.family.get(task.family), self.task.get(task.id)

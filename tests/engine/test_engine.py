@@ -19,8 +19,10 @@ from offbench.engine import (
     Settings,
     SquashedGaussianActor,
     Target,
+    Windows,
     execution,
     fit,
+    logged,
     loop,
     matmul,
 )
@@ -89,11 +91,11 @@ def test_a_resumed_fit_ends_as_an_unbroken_one(tmp_path, monkeypatch):
 
     with pytest.raises(KeyboardInterrupt):
         fit(iql.IQL, SMALL, LOG, Run(450, checkpoint_dir=tmp_path, on_log=interrupt))
-    logged = []
+    steps = []
     resumed = fit(
-        iql.IQL, SMALL, LOG, Run(450, checkpoint_dir=tmp_path, on_log=lambda step, _: logged.append(step))
+        iql.IQL, SMALL, LOG, Run(450, checkpoint_dir=tmp_path, on_log=lambda step, _: steps.append(step))
     )
-    assert logged == [200, 400, 450]
+    assert steps == [200, 400, 450]
     assert torch.equal(weights(resumed), weights(fit(iql.IQL, SMALL, LOG, Run(450))))
 
 
@@ -210,3 +212,66 @@ def test_rerouted_products_are_products(sizes, left_flipped, right_flipped, bias
         patch.setattr(matmul, "prefers_onednn", lambda: True)
         product = matmul.CPU_DECOMPOSITIONS[torch.ops.aten.mm.default](left, right, bias)
     torch.testing.assert_close(product, left @ right + (bias if biased else 0))
+
+
+def test_delays_warm_up_decay_and_clipping_match_pytorchs():
+    class Delayed(Regression):
+        def __init__(self, config, problem):
+            super().__init__(config, problem)
+            self.target.every = 2
+
+        def optimizers(self):
+            return {
+                "first": Adam(0.01, every=2),
+                "second": Adam(0.01, warmup=0.2, weight_decay=1, max_norm=0.01),
+            }
+
+    torch.manual_seed(0)
+    reference = Delayed(WHOLE, None)
+    first, second = list(reference.first.parameters()), list(reference.second.parameters())
+    delayed, warmed = torch.optim.Adam(first, 0.01), torch.optim.AdamW(second, 0.01, weight_decay=1)
+    for number in range(1, 26):
+        reference.zero_grad()
+        losses = reference.errors(torch.tensor(LOG.observations), torch.tensor(LOG.actions))
+        losses["first"].backward(inputs=first, retain_graph=True)
+        losses["second"].backward(inputs=second)
+        torch.nn.utils.clip_grad_norm_(second, 0.01)
+        warmed.param_groups[0]["lr"] = 0.01 * min(1, number / 5)
+        warmed.step()
+        if number % 2 == 0:
+            delayed.step()
+            for target, source in zip(reference.target.parameters(), first, strict=True):
+                target.lerp_(source.detach(), 0.1)
+    torch.testing.assert_close(weights(fit(Delayed, WHOLE, LOG, Run(25)).algorithm), weights(reference))
+
+
+def first_batch(data, **declared):
+    batches = []
+
+    class Watching(Regression):
+        def losses(self, batch):
+            batches.append(batch)
+            return super().losses(batch)
+
+    fit(type("Declared", (Watching,), declared), WHOLE, data, Run(1), extras={"row": np.arange(len(data))})
+    return batches[0].extras
+
+
+def test_windows_and_next_actions_stop_at_the_end_of_an_episode():
+    data = random_log(discrete=False, episodes=2, length=2)
+    windows = first_batch(data, windows=Windows(2))
+    assert windows["row"].tolist() == [[0, 1], [1, 1], [2, 3], [3, 3]]
+    assert windows["mask"].tolist() == [[1, 1], [1, 0], [1, 1], [1, 0]]
+    assert first_batch(data, windows=Windows(3, from_episode_starts=True))["row"].tolist() == [
+        [0, 1, 1],
+        [2, 3, 3],
+    ]
+    following = first_batch(data, needs_next_actions=True)
+    assert following["has_next"].tolist() == [1, 0, 1, 0]
+    np.testing.assert_array_equal(following["next_actions"][::2], data.actions[1::2])
+
+
+def test_returns_to_go_stay_within_their_episodes():
+    episodes = [Episode(np.zeros((n + 1, 4)), np.zeros((n, 2)), np.ones(n), False) for n in (2, 1, 3, 2)]
+    data = Data.from_episodes(episodes, LOG.observation_space, LOG.action_space, 3)
+    assert logged.returns_to_go(data, 0.5).tolist() == [1.5, 1, 1, 1.75, 1.5, 1, 1.5, 1]
