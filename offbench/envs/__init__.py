@@ -4,6 +4,7 @@ import gymnasium
 
 from offbench.envs.toy import HORIZON, ToyEnv
 
+gymnasium.register("offbench/FrankaKitchen-v1", "offbench.envs.kitchen:make", max_episode_steps=280)
 gymnasium.register("toy/ood-v0", "offbench.envs.toy:ToyEnv", max_episode_steps=HORIZON)
 
 __all__ = ["ToyEnv"]
