@@ -14,8 +14,10 @@ from offbench.data.spaces import flat_action_space, flat_space, flatten
 from offbench.errors import AgentError, InputError
 from offbench.files import digest
 from offbench.harness.sealed_policy import SealedPolicy
+from offbench.progress import console
 from offbench.record import Return, Score
 from offbench.registry import Task
+from offbench.registry.scoring import logged_outcomes, scored_episodes
 from offbench.worker.acting import checked_actions
 
 EPISODES = 100
@@ -32,6 +34,9 @@ def _same_kind(one: FlatSpace, other: FlatSpace) -> bool:
 
 def check_simulator(task: Task, data: Data) -> None:
     """Build the simulator, without running it, so that a broken one shows before any training."""
+    if task.simulator is None:
+        console.print(f"{task.id} has no simulator, since {task.no_simulator_because}. It gets no score.")
+        return
     try:
         env = task.simulator.make(task.horizon)
     except Exception as error:
@@ -47,21 +52,17 @@ def check_simulator(task: Task, data: Data) -> None:
                 )
 
 
-def _normalized(task: Task, value: float) -> float | None:
-    return task.reference.normalize(value) if task.reference else None
-
-
 def data_score(task: Task, data: Data) -> Return | None:
-    """Of the logged episodes that reach their end or the horizon."""
-    ends = np.flatnonzero(data.terminations | data.truncations)
-    whole = data.terminations[ends] | (data.timesteps[ends] >= data.horizon - 1)
-    if not whole.any():
+    """Of the log's own episodes. None where it holds only fragments."""
+    scored = scored_episodes(task, data)
+    if not scored.any():
         return None
-    value = float(data.episode_returns()[whole].mean())
-    return Return(value=value, normalized=_normalized(task, value))
+    outcome = float(logged_outcomes(task, data)[scored].mean())
+    return Return(value=float(data.episode_returns()[scored].mean()), normalized=task.normalize(outcome))
 
 
 def roll_out(task: Task, policy: SealedPolicy, seeds: list[int], report: Callable[[int, int], None]) -> Score:
+    assert task.simulator is not None
     count = len(seeds)
     with ExitStack() as stack:
         envs = [stack.enter_context(task.simulator.make(task.horizon)) for _ in seeds]
@@ -69,17 +70,21 @@ def roll_out(task: Task, policy: SealedPolicy, seeds: list[int], report: Callabl
         flat_actions = flat_action_space(acted)
         batch: Any = create_empty_array(observed, count)
         observations = [env.reset(seed=seed)[0] for env, seed in zip(envs, seeds, strict=True)]
+        flat = flatten(observed, concatenate(observed, observations, batch))
+        reached = np.zeros((count, len(task.goals.sizes) if task.goals else 0), dtype=bool)
         policy.reset(count, int(digest(seeds)[:7], 16))
         returns, discounted, live = np.zeros(count), np.zeros(count), np.ones(count, dtype=bool)
         for step in range(task.horizon):
             rows = np.flatnonzero(live)
-            answer = policy.act(flatten(observed, concatenate(observed, observations, batch)))
-            actions = checked_actions(answer, count, flat_actions, rows)
+            actions = checked_actions(policy.act(flat), count, flat_actions, rows)
             actions = actions.reshape(len(rows), *acted.shape or ()).astype(acted.dtype)
             rewards = np.zeros(count)
             for row, action in zip(rows, actions, strict=True):
                 observations[row], rewards[row], terminated, truncated, _ = envs[row].step(action)
                 live[row] = not (terminated or truncated)
+            flat = flatten(observed, concatenate(observed, observations, batch))
+            if task.goals:
+                reached |= task.goals.reached(flat)
             policy.tell(rewards.astype(np.float32))
             returns += rewards
             discounted += task.discount**step * rewards
@@ -88,10 +93,12 @@ def roll_out(task: Task, policy: SealedPolicy, seeds: list[int], report: Callabl
                 break
     if not np.isfinite(returns).all():
         raise AgentError("The policy drove the simulator to a reward that is NaN or infinite.")
-    value = statistics.fmean(returns)
+    outcomes = reached.sum(axis=1).tolist() if task.goals else None
     return Score(
-        value=value,
-        normalized=_normalized(task, value),
+        value=statistics.fmean(returns),
+        normalized=task.normalize(statistics.fmean(outcomes or returns)),
+        metric=task.metric,
+        outcomes=outcomes,
         discounted_return=statistics.fmean(discounted),
         episodes=count,
         returns=returns.tolist(),

@@ -1,15 +1,17 @@
 """Convert a task's data once, check it against its pin, and keep it ready to be mapped."""
 
-import os
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
 from offbench.data import Data, DataError, store
+from offbench.data.reading import DataNote, note
 from offbench.errors import InputError
 from offbench.files import digest, home, make_folder, remove, staged
-from offbench.registry import catalog
+from offbench.progress import console
 from offbench.registry.task import Task
 
 
@@ -21,40 +23,64 @@ class Cached:
     def load(self) -> Data:
         return store.load(self.folder)
 
-    def is_intact(self) -> bool:
+    def notes(self) -> list[str]:
+        """What the reader assumed or left out."""
+        return (self.folder / "notes").read_text(encoding="utf-8").splitlines()
+
+    def is_usable(self, verify: bool) -> bool:
         try:
-            return self.load().fingerprint() == self.fingerprint
+            data = self.load()
+            self.notes()
+            return not verify or data.fingerprint() == self.fingerprint
         except (OSError, ValueError, TypeError, EOFError):
             return False
-
-
-def load(task: str) -> Data:
-    """The data of a task, as an agent gets it. It is downloaded on first use."""
-    return fetch(catalog.task(task)).load()
 
 
 def fetch(task: Task, *, verify: bool = False) -> Cached:
     """With `verify`, hash the cached arrays again, and convert them anew if they have changed."""
     files = task.source.files(task)
     stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    recipe = task.model_dump(include={"id", "source", "horizon", "fingerprint"})
+    recipe = task.model_dump(mode="json", include={"id", "source", "horizon", "fingerprint"})
+    if recipe["source"].get("longest_episode_is_horizon"):
+        del recipe["horizon"]
     folder = make_folder(home() / "datasets") / digest([store.FORMAT, recipe, stamps])[:24]
     with FileLock(folder.with_suffix(".lock")):
         if (folder / "fingerprint").exists():
             cached = Cached(folder, (folder / "fingerprint").read_text())
-            if not verify or cached.is_intact():
+            if cached.is_usable(verify):
                 return cached
         remove(folder)
-        data, fingerprint = _read(task, files)
-        with staged(folder) as draft:
-            store.save(data, draft)
-            (draft / "fingerprint").write_text(fingerprint)
+        data, fingerprint, notes = _read(task, files)
+        try:
+            with staged(folder) as draft:
+                store.save(data, draft)
+                (draft / "notes").write_text("\n".join(notes), encoding="utf-8")
+                (draft / "fingerprint").write_text(fingerprint)
+        except OSError as error:
+            raise InputError(
+                f"Cannot store the data of {task.id} in {folder.parent}: {error}. OFFBENCH_HOME moves it."
+            ) from error
+    for text in notes:
+        console.print(f"{task.id}: {text}")
     return Cached(folder, fingerprint)
 
 
-def _read(task: Task, files: list[Path]) -> tuple[Data, str]:
+def _note_oddities(data: Data) -> None:
+    if not data.rewards.any():
+        note("Every reward is zero, so there is nothing to learn but the logged behaviour.")
+    if overlong := np.count_nonzero(data.timesteps == data.horizon):
+        note(
+            f"Episodes longer than the horizon of {data.horizon} steps: {overlong:,}, the longest with "
+            f"{data.timesteps.max() + 1:,}. Agents get all their steps; their returns are cut at the horizon."
+        )
+
+
+def _read(task: Task, files: list[Path]) -> tuple[Data, str, list[str]]:
     try:
-        data = task.source.read(task)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", DataNote)
+            data = task.source.read(task)
+            _note_oddities(data)
         fingerprint = data.fingerprint()
         if task.fingerprint not in (None, fingerprint):
             raise DataError(
@@ -62,6 +88,13 @@ def _read(task: Task, files: list[Path]) -> tuple[Data, str]:
                 f"not {task.fingerprint!s:.12})."
             )
     except DataError as error:
-        advice = f" Replace the copy in {os.path.commonpath(files)}." if files else ""
-        raise InputError(f"Cannot use the data of {task.id}. {error}{advice}") from error
-    return data, fingerprint
+        raise unusable(task.id, error, files, downloadable=task.listed) from error
+    return data, fingerprint, [str(each.message) for each in caught if each.category is DataNote]
+
+
+def unusable(task_id: str, error: DataError, files: list[Path], *, downloadable: bool) -> InputError:
+    # A Minari dataset is named by its folder, and a union by those of its parts.
+    places = [path.parents[1] for path in files if path.match("data/metadata.json")] or files
+    remedy = "Remove it to download it again, or replace it." if downloadable else "Repair or replace it."
+    advice = f" The copy is in {' and '.join(map(str, places))}. {remedy}" if places else ""
+    return InputError(f"Cannot use the data of {task_id}. {error}{advice}")
