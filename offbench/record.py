@@ -30,12 +30,22 @@ class Score(Return):
     discounted_return: float
     episodes: int
     returns: list[float] = Field(min_length=1)
+    metric: str = "return"
+    outcomes: list[float] | None = None
+    """Each episode's metric, where that is not its return."""
+
+    @property
+    def outcome(self) -> float:
+        """What is normalised and ranked."""
+        return statistics.fmean(self.outcomes) if self.outcomes else self.value
 
     @model_validator(mode="after")
     def _agrees_with_its_episodes(self) -> Self:
         mean = statistics.fmean(self.returns)
         if len(self.returns) != self.episodes or not math.isclose(self.value, mean, abs_tol=1e-9):
             raise ValueError("the score disagrees with its episode returns")
+        if self.outcomes is not None and len(self.outcomes) != self.episodes:
+            raise ValueError("the score does not have one outcome for each episode")
         return self
 
 
@@ -81,6 +91,10 @@ class Record(_Part):
     schema_version: Literal[1] = 1
     agent: str
     task: str
+    task_kind: Literal["fixed", "generated", "unlisted"] = "fixed"
+    """Fixed data has one hash; generated data differs between machines; an unlisted task has no entry."""
+    reference: tuple[float, float] | None = None
+    """The outcomes that score 0 and 100."""
     seed: int
     track: str
     steps: int
@@ -107,7 +121,9 @@ class Record(_Part):
     @model_validator(mode="after")
     def _has_what_its_status_needs(self) -> Self:
         failed = self.status == "failed"
-        if failed != (self.score is None) or failed != (self.error is not None):
+        # Only a task without an entry can lack a simulator.
+        needs_no_score = not failed and self.task_kind == "unlisted"
+        if (failed != (self.score is None) and not needs_no_score) or failed != (self.error is not None):
             raise ValueError("a failed record has an error and no score; any other, the reverse")
         return self
 

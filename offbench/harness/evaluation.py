@@ -28,7 +28,7 @@ MEMORY_SHARE = 0.8
 
 def evaluate(
     agent: str | os.PathLike[str],
-    task: str | Iterable[str],
+    task: registry.TaskName | Iterable[registry.TaskName],
     *,
     seeds: int = 1,
     track: str = "quick",
@@ -50,7 +50,7 @@ def evaluate(
     """
     results = Path(out).expanduser().resolve()
     found = Agent.find(agent, skipped=[results, home(), minari_root()])
-    tasks = registry.resolve([task] if isinstance(task, str | os.PathLike) else task)
+    tasks = registry.resolve([task] if isinstance(task, str | os.PathLike | registry.Task) else task)
     if not tasks:
         raise InputError("Give at least one task.")
     seeds = options.whole_number("seeds", seeds, 1, options.MAX_SEEDS)
@@ -63,6 +63,7 @@ def evaluate(
 
     open_results(results)
     datasets = [registry.fetch(entry, verify=True) for entry in tasks]
+    tasks = [registry.with_reference(entry) for entry in tasks]
     slots = len(machine.placements(len(tasks) * (1 if found.trains_many else seeds), available))
     memory_share = int(MEMORY_SHARE * machine.memory() / slots)
     own_seal = _seal(

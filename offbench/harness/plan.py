@@ -12,6 +12,7 @@ from offbench.registry import Cached, Task
 
 BASE_SECONDS, SECONDS_PER_STEP = 60, 0.2
 POLICY_CALL_SECONDS = 120
+UNLISTED_TERMS = {"id", "simulator", "discount", "goals"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ class Attempt:
     @cached_property
     def hash(self) -> str:
         agent = [self.agent.name, self.agent.hash, self.agent.engine_hash, self.config]
-        return digest([agent, self.task.id, self.data.fingerprint, self.track, self.steps, self.isolation])
+        # An entry's id stands for its simulator. Any other task's may be registered later, or changed.
+        task = self.task.id if self.task.listed else self.task.model_dump_json(include=UNLISTED_TERMS)
+        return digest([agent, task, self.data.fingerprint, self.track, self.steps, self.isolation])
 
     def key(self, seed: int) -> str:
         return digest([self.hash, seed])

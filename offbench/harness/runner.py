@@ -90,6 +90,8 @@ def _evaluate(run: RunFolder, own_seal: Seal, placement: Placement, report: Repo
                 attempt, own_seal, run.policy, run.seed, placement, lambda *done: report("estimating", *done)
             )
             run.advance(ope=estimates)
+        if attempt.task.simulator is None:
+            return _record(run, status="ok")
         stage = "loading"
         report("in the simulator", 0, 1)
         # A new process: the score does not depend on what the estimators asked, or on whether they ran.
@@ -110,9 +112,12 @@ def record_failure(run: RunFolder, stage: Stage, error: AgentError) -> Record:
 
 def _record(run: RunFolder, score: Score | None = None, **outcome: Any) -> Record:
     attempt, progress = run.attempt, run.progress()
+    reference = attempt.task.reference
     fields = {
         "agent": attempt.agent.name,
         "task": attempt.task.id,
+        "task_kind": attempt.task.kind,
+        "reference": reference and (reference.random, reference.expert),
         "seed": run.seed,
         "track": attempt.track,
         "steps": attempt.steps,

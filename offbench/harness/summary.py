@@ -27,7 +27,7 @@ def _row(record: Record, estimators: list[str]) -> list[str]:
     score = record.score
     cells = [record.task, str(record.seed)]
     if score is None:
-        cells += ["failed", "–", "–"]
+        cells += ["failed" if record.error else "–", "–", "–"]
     else:
         cells += [_number(score.normalized, ".1f"), f"{score.value:.2f}", f"{score.discounted_return:.2f}"]
     for name in estimators:
@@ -47,6 +47,12 @@ def _remarks(record: Record) -> list[str]:
             remarks.append(f"{name} is unavailable on {record.task}: {estimate.unavailable}.")
         elif (estimate.model_extra or {}).get("settled") is False:
             remarks.append(f"{name} had not settled on {record.task}, seed {record.seed}.")
+    if record.score and record.score.normalized is None:
+        remarks.append(f"{record.task} has no reference returns, so there is only its raw return.")
+    if record.score and record.score.metric != "return":
+        remarks.append(f"The score on {record.task} is the {record.score.metric}, in per cent.")
+    if record.task_kind == "unlisted":
+        remarks.append(f"{record.task} has no entry in the registry, so it is not ranked.")
     if record.development:
         remarks.append(f"{record.steps:,} steps make a development run, which is not ranked.")
     if record.attempt > 1:
