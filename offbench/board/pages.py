@@ -72,8 +72,10 @@ def _section(task: str, track: str, rows: list[Row]) -> list[str]:
     if logged := rows[0].first.data_score:
         normalized = "" if logged.normalized is None else f", a score of {logged.normalized:z.1f}"
         parts.append(f"The log's own episodes return {logged.value:z.2f}{normalized}.")
+    if (metric := next((score.metric for row in rows for score in row.scores), "return")) != "return":
+        parts.append(f"The score is the {markdown.text(metric)}, in per cent.")
     if ranked := [row for row in rows if not row.unranked_because]:
-        ranks = [1 + sum(other.mean_return > row.mean_return for other in ranked) for row in ranked]
+        ranks = [1 + sum(other.mean_outcome > row.mean_outcome for other in ranked) for row in ranked]
         cells = [
             [str(n), markdown.text(row.first.agent), *_cells(row)]
             for n, row in zip(ranks, ranked, strict=True)

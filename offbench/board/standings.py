@@ -40,6 +40,8 @@ class Row:
 
     @property
     def unranked_because(self) -> str | None:
+        if self.first.task_kind == "unlisted":
+            return "the task is not in the registry"
         if self.first.development:
             return f"development run of {self.first.steps:,} steps"
         if self.first.isolation != "sealed":
@@ -51,22 +53,49 @@ class Row:
         return None
 
     @property
-    def mean_return(self) -> float:
-        return statistics.fmean(score.value for score in self.scores)
+    def mean_outcome(self) -> float:
+        return statistics.fmean(score.outcome for score in self.scores)
+
+
+def _headings(records: list[Record]) -> dict[tuple[str, str], str]:
+    """For each task and hash of its data, the tables that its records go in."""
+    by_task: dict[str, list[Record]] = {}
+    for record in records:
+        by_task.setdefault(record.task, []).append(record)
+    headings: dict[tuple[str, str], str] = {}
+    for task, of_task in by_task.items():
+        hashes, kinds = {r.hashes.data for r in of_task}, {r.task_kind for r in of_task}
+        if "fixed" in kinds:
+            _refuse_mixture(task, "data's hash", {r.hashes.data: r for r in of_task})
+            _refuse_mixture(task, "reference returns", {str(r.reference): r for r in of_task if r.reference})
+        apart = "unlisted" in kinds and len(hashes) > 1
+        headings |= {(task, data): f"{task}, data {data[:12]}" if apart else task for data in hashes}
+    return headings
+
+
+def _refuse_mixture(task: str, what: str, examples: dict[str, Record]) -> None:
+    if len(examples) > 1:
+        found = "; ".join(
+            f"{r.agent}, seed {r.seed}, has {value:.40}" for value, r in sorted(examples.items())
+        )
+        raise InputError(
+            f"The records of {task} differ in their {what}, so their scores do not compare: {found}. "
+            "Keep the records of one, and run the others again on the same data."
+        )
 
 
 def standings(records: list[Record]) -> dict[tuple[str, str], list[Row]]:
-    """For each task and track, the rows in order: the ranked ones by return, then the others."""
+    """For each task and track, the rows in order: the ranked ones by the task's metric, then the others."""
     attempts: dict[tuple[str, str, str, int, str], dict[tuple[int, str], list[Record]]] = {}
+    headings = _headings(records)
     for record in records:
-        entry = attempts.setdefault(
-            (record.task, record.track, record.agent, record.steps, record.isolation), {}
-        )
+        task = headings[record.task, record.hashes.data]
+        entry = attempts.setdefault((task, record.track, record.agent, record.steps, record.isolation), {})
         entry.setdefault((record.attempt, record.hashes.attempt), []).append(record)
     boards: dict[tuple[str, str], list[Row]] = {}
     for (task, track, *_), tried in sorted(attempts.items()):
         latest = sorted(tried[max(tried)], key=lambda record: record.seed)
         boards.setdefault((task, track), []).append(Row(latest))
     for rows in boards.values():
-        rows.sort(key=lambda row: (True, 0) if row.unranked_because else (False, -row.mean_return))
+        rows.sort(key=lambda row: (True, 0) if row.unranked_because else (False, -row.mean_outcome))
     return boards
