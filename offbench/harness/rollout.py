@@ -17,7 +17,7 @@ from offbench.harness.sealed_policy import SealedPolicy
 from offbench.progress import console
 from offbench.record import Return, Score
 from offbench.registry import Task
-from offbench.registry.scoring import logged_outcomes, scored_episodes
+from offbench.registry.scoring import logged_score, scored_episodes
 from offbench.worker.acting import checked_actions
 
 EPISODES = 100
@@ -57,8 +57,7 @@ def data_score(task: Task, data: Data) -> Return | None:
     scored = scored_episodes(task, data)
     if not scored.any():
         return None
-    outcome = float(logged_outcomes(task, data)[scored].mean())
-    return Return(value=float(data.episode_returns()[scored].mean()), normalized=task.normalize(outcome))
+    return Return(value=float(data.episode_returns()[scored].mean()), normalized=logged_score(task, data))
 
 
 def roll_out(task: Task, policy: SealedPolicy, seeds: list[int], report: Callable[[int, int], None]) -> Score:

@@ -26,6 +26,10 @@ class Goals(BaseModel):
         return np.asarray(squares <= self.radius**2)
 
 
+MAZE_GOAL = Goals(sizes=[2], radius=0.45)
+"""That of every maze of Gymnasium-Robotics."""
+
+
 def ended_at_goal(episodes: Iterable[Episode]) -> Iterator[Episode]:
     """End each episode at its first reward, as a terminal step.
 

@@ -11,8 +11,7 @@ from offbench.registry.task import Reference, Task
 
 
 def scored_episodes(task: Task, data: Data) -> Array:
-    """Which episodes count. A return needs one that reaches its end or the horizon; a failure to reach a
-    goal is a failure however short."""
+    """Which episodes count. A return needs a whole one, but a goal that is missed is missed however soon."""
     ends = np.flatnonzero(data.terminations | data.truncations)
     whole: Array = data.terminations[ends] | (data.timesteps[ends] >= data.horizon - 1)
     return whole | (task.metric != "return")
@@ -24,6 +23,11 @@ def logged_outcomes(task: Task, data: Data) -> Array:
         return data.episode_returns()
     reached = task.goals.reached(data.next_observations) & (data.timesteps < data.horizon)[:, None]
     return np.asarray(np.logical_or.reduceat(reached, data.episode_starts).sum(axis=1), dtype=np.float64)
+
+
+def logged_score(task: Task, data: Data) -> float | None:
+    outcomes = logged_outcomes(task, data)[scored_episodes(task, data)]
+    return task.normalize(float(outcomes.mean())) if len(outcomes) else None
 
 
 def with_reference(task: Task) -> Task:
