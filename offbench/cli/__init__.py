@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from offbench.cli import board, demo, runs
+from offbench.cli import board, datasets, demo, runs
 from offbench.errors import AgentError, InputError, StaleError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(runs.evaluate)
 app.command()(runs.train)
 app.command()(board.leaderboard)
+app.add_typer(datasets.app, name="datasets")
 app.add_typer(demo.app, name="demo")
 
 
