@@ -56,7 +56,7 @@ def _action_coverage(data: Data) -> dict[str, Any]:
 
 def _goal_figures(data: Data) -> dict[str, float]:
     reached = MAZE_GOAL.reached(data.next_observations)[:, 0]
-    rows = np.where(reached, data.timesteps, len(data))
+    rows = np.where(reached, data.timesteps, np.inf)
     arrivals = np.minimum.reduceat(rows, data.episode_starts)
     lengths = np.diff(data.episode_starts, append=len(data))
     return {

@@ -86,11 +86,11 @@ def _close_names(name: str, cutoff: float) -> list[str]:
 
 def _unknown(name: str, is_hosted: bool) -> InputError:
     if Path(name).suffix:
-        return InputError(f"There is no file {name!r}, and no task of that name.")
+        return InputError(f"There is no file {name!r:.300}, and no task of that name.")
     close = _close_names(name, TYPO_SIMILARITY)[:1] or _close_names(name, 0.6)
     hint = f"Did you mean {' or '.join(close)}?" if close else f"The suites are {', '.join(suites())}."
     other = f" If it is another Minari dataset, `minari download {name}` fetches it." if is_hosted else ""
-    return InputError(f"There is no task or suite {name!r}. {hint}{other} See `offbench datasets list`.")
+    return InputError(f"There is no task or suite {name!r:.300}. {hint}{other} See `offbench datasets list`.")
 
 
 def resolve(names: Iterable[TaskName]) -> list[Task]:
