@@ -164,7 +164,9 @@ def test_pointmaze_scores_its_success_rate(name, env_id, host, evaluate):
         episodes.append(play(env, seed, arrival, steer))
     write_minari(host.root / name, env, episodes)
 
-    record = evaluate(write_agent(act="o = observations\nreturn 10 * (o[:, 2:4] - o[:, :2]) - o[:, 6:]"), name)
+    record = evaluate(
+        write_agent(act="o = observations\nreturn 10 * (o[:, 2:4] - o[:, :2]) - o[:, 6:]"), name
+    )
     assert record["score"]["normalized"] == record["data_score"]["normalized"] == 100
     assert evaluate(still_agent(), name)["score"]["normalized"] == 0
     if "dense" in name:
