@@ -28,7 +28,7 @@ MEMORY_SHARE = 0.8
 
 def evaluate(
     agent: str | os.PathLike[str],
-    task: str | Iterable[str],
+    task: registry.TaskName | Iterable[registry.TaskName],
     *,
     seeds: int = 1,
     track: str = "quick",
@@ -52,7 +52,7 @@ def evaluate(
     found = Agent.find(agent, skipped=[results, home(), minari_root()])
     if found.is_folder and found.path.parent == results:
         raise InputError("The results would become part of the agent. Give them a folder of their own.")
-    tasks = registry.resolve([task] if isinstance(task, str | os.PathLike) else task)
+    tasks = registry.resolve([task] if isinstance(task, str | os.PathLike | registry.Task) else task)
     if not tasks:
         raise InputError("Give at least one task.")
     seeds = options.whole_number("seeds", seeds, 1, options.MAX_SEEDS)
@@ -67,6 +67,7 @@ def evaluate(
     datasets = [registry.fetch(entry, verify=True) for entry in tasks]
     for entry, cached in zip(tasks, datasets, strict=True):
         found.submission.check_applies(found.name, entry, cached.load())
+    tasks = [registry.with_reference(entry) for entry in tasks]
     slots = len(machine.placements(len(tasks) * (1 if found.trains_many else seeds), available))
     memory_share = int(MEMORY_SHARE * machine.memory() / slots)
     own_seal = _seal(
