@@ -24,6 +24,8 @@ INDUCTOR_OPTIONS = {
     "size_asserts": False,
     # Worker pools need shared memory, which a sealed process lacks.
     "compile_threads": 1,
+    # Skips seconds of trial builds. A compiler that cannot vectorise fails, and the step runs eagerly.
+    "cpp.vec_isa_ok": True,
 }
 
 
