@@ -47,6 +47,8 @@ def test_json_output_is_the_records_and_nothing_else():
         "discounted_return": pytest.approx(TOY_DISCOUNTED),
         "episodes": 100,
         "returns": [100] * 100,
+        "metric": "return",
+        "outcomes": None,
     }
     assert records[0]["train"]["updates_per_second"] > 0
     assert [json.loads(path.read_text()) for path in sorted(Path("leaderboard").rglob("*.json"))] == records
