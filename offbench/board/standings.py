@@ -66,8 +66,9 @@ def _headings(records: list[Record]) -> dict[tuple[str, str], str]:
     for task, of_task in by_task.items():
         hashes, kinds = {r.hashes.data for r in of_task}, {r.task_kind for r in of_task}
         if "fixed" in kinds:
-            _refuse_mixture(task, "data's hash", {r.hashes.data: r for r in of_task})
-            _refuse_mixture(task, "reference returns", {str(r.reference): r for r in of_task if r.reference})
+            listed = [r for r in of_task if r.task_kind != "unlisted"]
+            _refuse_mixture(task, "data's hash", {r.hashes.data: r for r in listed})
+            _refuse_mixture(task, "reference returns", {str(r.reference): r for r in listed if r.reference})
         apart = "unlisted" in kinds and len(hashes) > 1
         headings |= {(task, data): f"{task}, data {data[:12]}" if apart else task for data in hashes}
     return headings
