@@ -60,6 +60,8 @@ def download_minari(dataset_id: str, destination: Path) -> None:
     with _draft_of(destination) as draft:
         if minari.holds_dataset(destination):
             return
+        if any(destination.glob("*")):
+            raise InputError(f"{destination} has no data/metadata.json. Remove it to download {dataset_id}.")
         # Given a dead host and a folder with something in it, the client would report success.
         remove(draft)
         console.print(f"Downloading {dataset_id}")

@@ -52,8 +52,14 @@ def change_entry(monkeypatch):
 
 
 @pytest.fixture
-def few_episodes(monkeypatch):
-    monkeypatch.setattr(rollout, "EPISODES", 3)
+def limit_episodes(monkeypatch):
+    every = rollout.episode_seeds
+    return lambda count: monkeypatch.setattr(rollout, "episode_seeds", lambda *run: every(*run)[:count])
+
+
+@pytest.fixture
+def few_episodes(limit_episodes):
+    limit_episodes(3)
 
 
 @pytest.fixture

@@ -125,6 +125,14 @@ def test_a_minari_file_that_arrives_damaged_is_not_kept(host, minari_root):
     assert offbench.load(CARTPOLE).terminations.sum() == 3
 
 
+def test_the_remains_of_a_dataset_are_named_and_left_alone(host, minari_root):
+    remains = write_cartpole(minari_root / CARTPOLE) / "data"
+    (remains / "metadata.json").unlink()
+    with pytest.raises(InputError, match=f"{remains.parent} has no data/metadata.json. Remove it"):
+        offbench.load(CARTPOLE)
+    assert (host.requests, [path.name for path in remains.iterdir()]) == ([], ["main_data.hdf5"])
+
+
 def test_a_name_that_the_host_lacks(host, minari_root):
     write_cartpole(host.root / CARTPOLE)
     with pytest.raises(InputError, match="no dataset of that name"):

@@ -8,7 +8,7 @@ import pytest
 
 import offbench
 from offbench import InputError, datasets, registry
-from offbench.harness.rollout import episode_seeds
+from offbench.harness import rollout
 from registry.logs import MIRRORED_U_MAZE, U_MAZE, maze, play, still_agent, stock, write_minari
 from support import write_agent
 
@@ -27,7 +27,8 @@ def still_returns(name, env=None):
     env = env or task.simulator.make(task.horizon)
     zero = np.zeros(env.action_space.shape, env.action_space.dtype)
     return [
-        play(env, s, task.horizon, lambda _: zero)["rewards"].sum() for s in episode_seeds(task, 0, False)
+        play(env, s, task.horizon, lambda _: zero)["rewards"].sum()
+        for s in rollout.episode_seeds(task, 0, False)
     ]
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from offbench import registry
-from offbench.harness import rollout
 from support import ROOT
 
 LEG = [3.92699082, 2.71433605, 2.94053072]
@@ -42,8 +41,10 @@ def test_the_hopper_has_its_old_inertias():
 @pytest.mark.parametrize(
     ("policy", "episodes", "tolerance"), [("halfcheetah_online_3", 8, 0.03), ("hopper_online_10", 30, 0.05)]
 )
-def test_published_policies_earn_their_published_returns(policy, episodes, tolerance, real_data, monkeypatch):
-    monkeypatch.setattr(rollout, "EPISODES", episodes)
+def test_published_policies_earn_their_published_returns(
+    policy, episodes, tolerance, real_data, limit_episodes
+):
+    limit_episodes(episodes)
     dope = runpy.run_path(str(ROOT / "benchmarks" / "dope.py"))
     returns = dope["episode_returns"](real_data / "dope" / f"{policy}.npz")
     published = dope["published_returns"](real_data / "dope")[policy]
