@@ -22,7 +22,10 @@ def private_folders(tmp_path, tmp_path_factory, monkeypatch):
     """No test touches the user's cache or datasets, or reaches a real host."""
     monkeypatch.setenv("OFFBENCH_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path_factory.mktemp("minari")))
+    monkeypatch.setenv("D4RL_DATASET_DIR", str(tmp_path / "no-d4rl"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    for mirror in ("OFFBENCH_D4RL_URL", "MINARI_REMOTE"):
+        monkeypatch.delenv(mirror, raising=False)
     monkeypatch.chdir(tmp_path)
 
 
