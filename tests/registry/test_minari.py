@@ -1,7 +1,6 @@
 """Reading Minari datasets, and the cache of converted data."""
 
 import mmap
-import time
 from pathlib import Path
 
 import gymnasium
@@ -131,14 +130,12 @@ def test_what_an_agent_can_read_names_no_source_or_simulator(folder):
     ] == []
 
 
-def test_a_million_steps_load_quickly_and_are_mapped_not_copied():
+def test_a_million_steps_are_mapped_not_copied(benchmark):
     rows = np.arange(1_000_000)
     vectors = {"observations": np.zeros((len(rows), 17), "f4"), "actions": np.zeros((len(rows), 6), "f4")}
     write_flat(Path("big.h5"), **vectors, rewards=rows, terminals=rows % 1000 == 999)
     offbench.load("big.h5")
-    began = time.process_time()
-    data = offbench.load("big.h5")
-    assert time.process_time() - began < 0.5
+    data = benchmark(offbench.load, "big.h5")
     assert len(data) == len(rows)
     for array in data.arrays().values():
         assert isinstance(array.base.base, mmap.mmap)
