@@ -51,7 +51,9 @@ def test_the_weights_are_small_accounted_for_and_unchanged():
     used = {name for task in TASKS.values() for name in task.source.policies} - {"uniform", "clinicians"}
     assert {path.stem for path in paths} == trained == used
     # Other weights make other datasets, which need new ids.
-    assert hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16] == "9335e69f5209c885"
+    assert (
+        hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16] == "ee7296d356d55bc8"
+    )
 
 
 @pytest.mark.parametrize("robot", EXPERT_MARKS)
