@@ -42,7 +42,7 @@ def replays(dataset: minari.MinariDataset, env: Env) -> Iterator[Replay]:
 
 
 def cpu_seconds() -> float:
-    """Of this process and its finished workers. Unlike the clock, it leaves out other loads on the machine."""
+    """Of this process and its finished workers. Unlike the clock, it leaves out the machine's other work."""
     return sum(os.times()[:4])
 
 
@@ -55,8 +55,8 @@ def bare_seconds(task: registry.Task, folder: Path) -> float:
             env.reset(seed=seed, options=options)
             for action in actions:
                 env.step(action)
-        seconds = cpu_seconds() - start
-    return seconds
+        end = cpu_seconds()
+    return end - start
 
 
 def pinned_range(values: Array) -> list[float]:

@@ -34,7 +34,8 @@ def write_dataset(
 ) -> None:
     """`folder/data` appears whole or not at all. Keys that `observation_space` lacks are not stored."""
     check_vacant(folder)
-    with staged(folder / "data") as draft:
+    # Minari cannot measure a dataset at a relative path.
+    with staged(folder.absolute() / "data") as draft:
         storage = MinariStorage.new(draft, observation_space, action_space, spec, jpeg_encoding=False)
         steps = 0
         with h5py.File(draft / "main_data.hdf5", "w", libver=("v110", "v110")) as file:

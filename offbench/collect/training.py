@@ -49,7 +49,13 @@ def train(
             simulators.action_space,
         )
         learner = Learner(*spaces, settings, seed)
-        call = {"env": simulators.spec.id, "steps": steps, "seed": seed, **settings.model_dump()}
+        call = {
+            "env": simulators.spec.id,
+            "horizon": simulators.horizon,
+            "steps": steps,
+            "seed": seed,
+            **settings.model_dump(),
+        }
         checkpoints, done = ([], 0) if folder is None else _resume(folder, call, learner)
         while not checkpoints or checkpoints[-1].steps < steps:
             rng = np.random.default_rng([seed, len(checkpoints)])
