@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from gymnasium import Space, spaces
 
 from offbench import registry
@@ -41,4 +42,8 @@ def load_behaviour(name: str, env: Env) -> Behaviour:
         return UniformPolicy(env.action_space)
     if name == "clinicians":
         return TablePolicy(env.get_wrapper_attr("expert_policy"))
-    return NetworkPolicy.load(WEIGHTS / f"{name}.npz", input_space(env), env.action_space)
+    policy = NetworkPolicy.load(WEIGHTS / f"{name}.npz", input_space(env), env.action_space)
+    if isinstance(env, Trips) and env.plan.action_std is not None:
+        log_std = np.full_like(policy.arrays["log_std"], np.log(env.plan.action_std))
+        return NetworkPolicy(policy.arrays | {"log_std": log_std}, input_space(env), env.action_space)
+    return policy

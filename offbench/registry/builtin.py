@@ -32,6 +32,8 @@ class TripPlan(BaseModel):
     """The steps allowed for each waypoint, which cuts off an ant that has fallen or is stuck."""
     speed: float
     """The speed that the behaviour policy is trained for, in metres per second."""
+    action_std: float | None = None
+    """Replaces the policy's own noise. With little, the log shows neither better actions nor recoveries."""
 
 
 def episode_statistics(data: Data) -> dict[str, Array]:
