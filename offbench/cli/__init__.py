@@ -4,8 +4,7 @@ import sys
 
 import typer
 
-from offbench.cli import board, datasets, demo, runs
-from offbench.collect.command import collect
+from offbench.cli import board, collect, datasets, demo, runs
 from offbench.errors import AgentError, InputError, StaleError
 
 app = typer.Typer(
@@ -20,7 +19,7 @@ app.command()(runs.evaluate)
 app.command()(runs.train)
 app.command()(runs.agents)
 app.command()(board.leaderboard)
-app.command()(collect)
+app.command()(collect.collect)
 app.add_typer(datasets.app, name="datasets")
 app.add_typer(demo.app, name="demo")
 

@@ -67,7 +67,7 @@ class Task(BaseModel):
         """Fixed data has one hash everywhere. Generated data has one for each kind of machine."""
         if not self.listed:
             return "unlisted"
-        return "generated" if str(self.source.kind) == "builtin" else "fixed"
+        return "generated" if self.source.kind == "builtin" else "fixed"
 
     def normalize(self, value: float) -> float | None:
         return self.reference.normalize(value) if self.reference else None

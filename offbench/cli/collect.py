@@ -1,12 +1,11 @@
 """`offbench collect`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from offbench.errors import InputError
+from offbench.cli.runs import parse_settings
 
 
 def collect(
@@ -34,20 +33,10 @@ def collect(
         train_steps=train_steps,
         steps=steps,
         stages=stage or [1.0],
-        settings=api.settings_for(method, **dict(map(_parse_change, changes or []))),
+        settings=api.settings_for(method, **parse_settings(changes)),
         seed=seed,
         horizon=horizon,
     )
     for checkpoint in chosen:
         typer.echo(f"Policy after {checkpoint.steps:,} steps: mean return {checkpoint.mean_return:.1f}")
     typer.echo(f"Wrote {out / 'data'}")
-
-
-def _parse_change(text: str) -> tuple[str, object]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--set takes KEY=VALUE, not {text!r}.")
-    try:
-        return key, json.loads(value)
-    except ValueError:
-        return key, value
