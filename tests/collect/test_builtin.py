@@ -110,7 +110,7 @@ def test_a_script_needs_no_main_guard_and_no_torch(tmp_path):
     assert minari.MinariDataset(tmp_path / "out" / "data").total_steps >= 500
 
 
-@pytest.mark.parametrize(("name", "steps"), [("pointmaze-medium", 50_000), ("antmaze-medium", 12_000)])
+@pytest.mark.parametrize(("name", "steps"), [("pointmaze-medium", 50_000), ("antmaze-medium", 25_000)])
 def test_no_episode_joins_start_and_goal_but_their_pieces_do(name, steps):
     with collection_env(TASKS[name]) as env:
         start, goal = (marked_cell(env.maze.maze_map, mark) for mark in "rg")
