@@ -19,7 +19,7 @@ WRAPPER = Path(__file__).parents[1] / "submissions" / "d3rlpy"
 
 
 def pairs(steps: int) -> dict[str, tuple[dict, str, dict, dict]]:
-    """Our settings, d3rlpy's algorithm, the wrapper's settings, and d3rlpy's options that differ from ours."""
+    """Our settings, d3rlpy's algorithm, the wrapper's settings, and the options that make it match ours."""
     sampled = {"vae_hidden": HIDDEN, "candidates": 4, "acting_candidates": 4}
     return {
         "bc": ({}, "BC", {}, {"learning_rate": 3e-4}),

@@ -17,7 +17,14 @@ from markdown_it import MarkdownIt
 from support import ROOT, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-WITH_EXAMPLES = ["README.md", "docs/agents.md", "docs/datasets.md", "docs/engine.md", "docs/protocol.md"]
+WITH_EXAMPLES = [
+    "README.md",
+    "docs/agents.md",
+    "docs/collect.md",
+    "docs/datasets.md",
+    "docs/engine.md",
+    "docs/protocol.md",
+]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES)

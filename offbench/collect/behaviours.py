@@ -26,6 +26,7 @@ def builtin_task(task_id: str) -> tuple[registry.Task, BuiltinSource]:
 def collection_env(task: registry.Task, maze_wrapper: type[Trips] = Trips) -> Env:
     """The task's own simulator, in which a maze's episodes are trips."""
     assert isinstance(task.source, BuiltinSource)
+    assert task.simulator is not None
     env = task.simulator.make(task.horizon)
     return env if task.source.trips is None else maze_wrapper(env, task.source.trips)
 

@@ -48,6 +48,7 @@ def cpu_seconds() -> float:
 
 def bare_seconds(task: registry.Task, folder: Path) -> float:
     """The time that one ready simulator takes for the dataset's own resets and steps, and nothing else."""
+    assert task.simulator is not None
     with task.simulator.make(task.horizon) as env:
         episodes = list(replays(minari.MinariDataset(folder / "data"), env))
         start = cpu_seconds()
@@ -70,6 +71,7 @@ def pinned_range(values: Array) -> list[float]:
 def reference_return(task: registry.Task, policy_name: str | None) -> float:
     """The mean return from the evaluation's start, of a shipped policy or else of uniform actions."""
     total, rng = 0.0, np.random.default_rng(0)
+    assert task.simulator is not None
     with task.simulator.make(task.horizon) as env:
         policy = None if policy_name is None else load_behaviour(policy_name, env)
         env.action_space.seed(0)
