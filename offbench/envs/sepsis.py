@@ -25,6 +25,6 @@ def make() -> gymnasium.Env[Any, Any]:
         with contextlib.redirect_stderr(io.StringIO()):
             import icu_sepsis
     except ImportError as error:
-        raise InputError("The sepsis task needs an extra: pip install 'offbench[sepsis]'") from error
+        raise InputError("The sepsis task needs another package: pip install icu-sepsis==2.0.1") from error
     env: gymnasium.Env[Any, Any] = icu_sepsis.icu_sepsis_flat(params=_tables())
     return env
