@@ -2,14 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-TOY_AGENTS := bc dqn cql iql submissions/dqn-scalar-action
+DEMO_AGENTS := bc dqn cql iql submissions/dqn-scalar-action
+TOY_AGENTS := $(DEMO_AGENTS) bcq bear onestep ispg
 
 .PHONY: install demo test leaderboard
 
 install: $(VENV)/installed
 
 demo: install
-	@for agent in $(TOY_AGENTS); do \
+	@for agent in $(DEMO_AGENTS); do \
 		$(BIN)/offbench evaluate $$agent --task toy --seeds 2 --device cpu --out results/demo/records || exit; \
 	done
 	@echo
