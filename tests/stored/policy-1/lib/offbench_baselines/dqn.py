@@ -66,15 +66,17 @@ class DQN(Algorithm):
     def optimizers(self) -> dict[str, Adam]:
         return {"critic": Adam(self.config.lr)}
 
-    def penalty(self, values: Tensor, logged: Tensor) -> Tensor | float:
-        return 0.0
+    def penalties(self, values: Tensor, logged: Tensor) -> dict[str, Tensor]:
+        """Losses for a subclass to add to those of the same name, or to bring in."""
+        return {}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         values = self.critic(batch.observations)
         logged = (values * batch.actions).sum(-1)
         target = batch.backup(self.target(batch.next_observations).amax(-1))
-        return {
-            "critic": (logged - target).square().mean() + self.penalty(values, logged),
+        penalties = self.penalties(values, logged)
+        return penalties | {
+            "critic": (logged - target).square().mean() + penalties.get("critic", 0),
             "q_logged": logged.mean(),
             "q_proposed": values.amax(-1).mean(),
         }
@@ -87,32 +89,38 @@ class SAC(Algorithm):
     def __init__(self, config: Config, problem: Problem) -> None:
         super().__init__(config, problem)
         self.actor = SquashedGaussianActor(problem, config.hidden)
-        self.critic = Critics(problem, config.hidden)
+        self.critic = self.make_critics()
         self.target = Target(self.critic, config.tau)
         self.log_temperature = Scalar()
+
+    def make_critics(self) -> nn.Module:
+        return Critics(self.problem, self.config.hidden)
 
     def optimizers(self) -> dict[str, Adam]:
         actor = Adam(self.config.actor_lr)
         return {"critic": Adam(self.config.lr), "actor": actor, "log_temperature": actor}
 
-    def penalty(self, batch: Batch, logged: Tensor) -> Tensor | float:
-        return 0.0
+    def penalties(self, batch: Batch, logged: Tensor) -> dict[str, Tensor]:
+        return {}
+
+    def next_values(self, observations: Tensor, temperature: Tensor) -> Tensor:
+        actions, log_probs = self.actor.sample(observations, 1)
+        bonus = -temperature * log_probs[0] if self.config.backup_entropy else 0
+        return torch.amin(self.target(observations, actions[0]), 0) + bonus
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         temperature = self.log_temperature().exp()
         with torch.no_grad():
-            next_actions, next_log_probs = self.actor.sample(batch.next_observations, 1)
-            next_values = self.target(batch.next_observations, next_actions[0]).amin(0)
-            if self.config.backup_entropy:
-                next_values = next_values - temperature * next_log_probs[0]
+            next_values = self.next_values(batch.next_observations, temperature)
         logged = self.critic(batch.observations, batch.actions)
         errors = (logged - batch.backup(next_values)).square().mean(-1).sum()
 
         actions, log_probs = self.actor.sample(batch.observations, 1)
         proposed = self.critic(batch.observations, actions[0]).amin(0)
         excess_entropy = self.problem.action_size - log_probs.mean().detach()
-        return {
-            "critic": errors + self.penalty(batch, logged),
+        penalties = self.penalties(batch, logged)
+        return penalties | {
+            "critic": errors + penalties.get("critic", 0),
             "actor": (temperature * log_probs[0] - proposed).mean(),
             "log_temperature": self.log_temperature() * excess_entropy,
             "q_logged": logged.mean(),
