@@ -4,11 +4,11 @@ import gymnasium as gym
 import minari
 import numpy as np
 import pytest
-import typer
 from gymnasium import spaces
 from typer.testing import CliRunner
 
-from offbench.collect import collect, command, record, recording, settings_for
+from offbench.cli import app
+from offbench.collect import collect, record, recording, settings_for
 from offbench.collect.learner import Learner
 from offbench.collect.workers import Shard, roll_out_shards
 from offbench.errors import InputError
@@ -115,11 +115,9 @@ def test_bad_calls_are_refused_before_training(env, options, message, tmp_path):
 
 
 def test_the_command_logs_a_policy_before_and_after_training(tmp_path):
-    app = typer.Typer()
-    app.command()(command.collect)
     options = "--train-steps 6000 --steps 2000 --stage 0 --stage 1 --horizon 100 --set batch_steps=500"
     options += " --set minibatches=2 --set credit=gae --set learning_rate=0.002"
-    result = CliRunner().invoke(app, ["CartPole-v1", "--out", str(tmp_path), *options.split()])
+    result = CliRunner().invoke(app, ["collect", "CartPole-v1", "--out", str(tmp_path), *options.split()])
     assert result.exit_code == 0, result.output
     dataset = minari.MinariDataset(tmp_path / "data")
     returns = [episode.rewards.sum() for episode in dataset.iterate_episodes()]
