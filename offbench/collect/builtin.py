@@ -9,8 +9,9 @@ from offbench.collect.behaviours import builtin_task, collection_env, load_behav
 from offbench.collect.mazes import Trips
 from offbench.collect.recording import plan_shards, trim_surplus
 from offbench.collect.storage import write_dataset
-from offbench.collect.workers import roll_out_shards, usable_cores
+from offbench.collect.workers import roll_out_shards
 from offbench.errors import InputError
+from offbench.processes import cores
 
 
 def generate(
@@ -40,9 +41,7 @@ def generate(
     }
     if task.reference is not None:
         metadata |= {"ref_min_score": task.reference.random, "ref_max_score": task.reference.expert}
-    with closing(
-        roll_out_shards(partial(collection_env, task), shards, workers or usable_cores())
-    ) as results:
+    with closing(roll_out_shards(partial(collection_env, task), shards, workers or cores())) as results:
         write_dataset(
             Path(folder),
             trim_surplus(shards, results, progress),

@@ -18,6 +18,7 @@ import numpy as np
 
 from offbench.collect.policies import Behaviour
 from offbench.collect.rollout import Env, Episodes, Simulators
+from offbench.processes import same_imports
 
 # More threads would compete with the other workers, and could change the order of a sum.
 _ONE_THREAD = dict.fromkeys(
@@ -34,10 +35,6 @@ class Shard(NamedTuple):
 
     def roll_out(self, simulators: Simulators) -> Episodes:
         return simulators.roll_out(self.policy, self.steps, np.random.default_rng(self.seed))
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def roll_out_shards(
@@ -68,7 +65,7 @@ class _Worker:
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=same_imports() | _ONE_THREAD,
             # Ctrl-C goes to the parent alone, which then ends the workers.
             process_group=0,
         )

@@ -64,6 +64,16 @@ class Data:
         return np.flatnonzero(self.timesteps == 0)
 
     @property
+    def episode_lengths(self) -> Array:
+        lengths: Array = np.diff(self.episode_starts, append=len(self))
+        return lengths
+
+    @property
+    def episode_numbers(self) -> Array:
+        """For each row, the episode that it belongs to."""
+        return np.asarray(np.cumsum(self.timesteps == 0) - 1)
+
+    @property
     def initial_observations(self) -> Array:
         observations: Array = self.observations[self.episode_starts]
         observations.flags.writeable = False
@@ -75,7 +85,7 @@ class Data:
 
     def select_episodes(self, numbers: Array) -> Self:
         """A copy with only these episodes, in their old order."""
-        rows = np.isin(np.cumsum(self.timesteps == 0) - 1, numbers)
+        rows = np.isin(self.episode_numbers, numbers)
         columns: dict[str, Any] = {name: array[rows] for name, array in self.arrays().items()}
         return replace(self, **columns)
 

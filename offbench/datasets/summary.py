@@ -58,7 +58,7 @@ def _goal_figures(data: Data) -> dict[str, float]:
     reached = MAZE_GOAL.reached(data.next_observations)[:, 0]
     rows = np.where(reached, data.timesteps, np.inf)
     arrivals = np.minimum.reduceat(rows, data.episode_starts)
-    lengths = np.diff(data.episode_starts, append=len(data))
+    lengths = data.episode_lengths
     return {
         "success_rate": float((arrivals < data.horizon).mean()),
         "steps_after_goal": float((lengths - 1 - arrivals).clip(min=0).sum() / len(data)),
@@ -66,7 +66,7 @@ def _goal_figures(data: Data) -> dict[str, float]:
 
 
 def summarize(task: Task, data: Data) -> dict[str, Any]:
-    lengths = np.diff(data.episode_starts, append=len(data))
+    lengths = data.episode_lengths
     truncated = data.truncations[data.episode_starts + lengths - 1]
     scored = scored_episodes(task, data)
     return {

@@ -1,6 +1,5 @@
 """This machine: what to record about it, and how to share it out among runs."""
 
-import os
 import platform
 import re
 from contextlib import suppress
@@ -14,14 +13,11 @@ import psutil
 from offbench.errors import InputError
 from offbench.harness.plan import Placement
 from offbench.harness.seal.interpreter import Interpreter
+from offbench.processes import cores
 
 MAX_THREADS = 4
 """More do not help a batch of 256."""
 RECORDED_PACKAGES = ["offbench", "gymnasium", "gymnasium-robotics", "minari", "mujoco"]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def memory() -> int:

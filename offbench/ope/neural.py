@@ -72,7 +72,7 @@ def _config(data: Data, discount: float) -> Config:
 
 def _row_weights(data: Data, seed: int) -> Array:
     """Each member weights the episodes differently, so that their spread reflects the size of the log."""
-    episodes = np.cumsum(data.timesteps == 0) - 1
+    episodes = data.episode_numbers
     weights = np.random.default_rng(seed).exponential(size=(episodes[-1] + 1, MEMBERS))
     return np.asarray((weights / weights.mean(0))[episodes], dtype=np.float32)
 

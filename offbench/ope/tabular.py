@@ -20,7 +20,7 @@ class _Model:
         self.size, actions = table.shape
         states = data.observations - data.observation_space.start
         self.starts = states[data.episode_starts]
-        self.episodes = np.cumsum(data.timesteps == 0) - 1
+        self.episodes = data.episode_numbers
         self.pairs = states * actions + data.actions - data.action_space.start
 
         # Where the policy takes an action that the log lacks in that state, follow the log instead.

@@ -39,7 +39,7 @@ class TripPlan(BaseModel):
 def episode_statistics(data: Data) -> dict[str, Array]:
     """One value per episode for each statistic that pins a generated dataset."""
     assert data.log_probs is not None
-    lengths = np.diff(data.episode_starts, append=len(data))
+    lengths = data.episode_lengths
     log_probs = np.add.reduceat(data.log_probs, data.episode_starts, dtype=np.float64)
     return {"return": data.episode_returns(), "length": lengths, "log_prob": log_probs / lengths}
 

@@ -22,6 +22,7 @@ from offbench.files import home, make_folder, write_files
 from offbench.harness.seal import access, warden
 from offbench.harness.seal.interpreter import Interpreter
 from offbench.harness.source import worker_library
+from offbench.processes import same_imports
 from offbench.progress import console
 from offbench.worker.wire import Channel, Message, WireError
 
@@ -88,7 +89,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             cwd=scratch,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(os.path.abspath(p) for p in sys.path)},  # noqa: PTH100
+            env=same_imports(),
             pass_fds=descriptors,
             start_new_session=True,
         )
