@@ -8,8 +8,9 @@ from gymnasium import Space, spaces
 
 from offbench import registry
 from offbench.collect.mazes import Trips
-from offbench.collect.policies import Behaviour, NetworkPolicy, TablePolicy, UniformPolicy
+from offbench.collect.policies import Behaviour, NetworkPolicy, UniformPolicy
 from offbench.collect.rollout import Env
+from offbench.envs.finite import TablePolicy
 from offbench.errors import InputError
 from offbench.registry.builtin import BuiltinSource
 

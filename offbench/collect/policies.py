@@ -85,18 +85,3 @@ class UniformPolicy:
 
     def log_prob(self, observations: Batch, actions: Array) -> Array:
         return np.full(len(actions), -np.log(self.width).sum())
-
-
-class TablePolicy:
-    """A row of action probabilities for each discrete state."""
-
-    def __init__(self, probabilities: Array) -> None:
-        self.probabilities = probabilities
-        self.cumulative = probabilities.cumsum(1)
-
-    def sample(self, observations: Batch, rng: np.random.Generator) -> Array:
-        rows = self.cumulative[observations]
-        return np.asarray((rows <= rng.random((len(rows), 1)) * rows[:, -1:]).sum(1))
-
-    def log_prob(self, observations: Batch, actions: Array) -> Array:
-        return np.asarray(np.log(self.probabilities[observations, actions]))
