@@ -2,6 +2,7 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -51,3 +52,13 @@ def random_log(*, discrete, episodes=20, length=25, observations=4, actions=2, t
         for _ in range(episodes)
     ]
     return Data.from_episodes(logged, Box(-np.inf, np.inf, (observations,)), space, length)
+
+
+def policy(act, **methods):
+    return SimpleNamespace(act=act, **methods)
+
+
+def tabular_log(episodes, states, actions, horizon):
+    """An episode is its states, actions, rewards, whether it terminated, and perhaps its probabilities."""
+    logged = [Episode(*map(np.array, e[:3]), e[3], *map(np.log, e[4:])) for e in episodes]
+    return Data.from_episodes(logged, Discrete(states), Discrete(actions), horizon)

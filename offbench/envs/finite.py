@@ -66,7 +66,7 @@ class FiniteMDP:
         return float(self.starts @ self.state_values(table))
 
     def log(self, table: Array, episodes: int, seed: int) -> Data:
-        random, steps = np.random.default_rng(seed), []
+        random, steps = np.random.default_rng(seed), list[Array]()
         live, states = np.arange(episodes), random.choice(len(self.starts), episodes, p=self.starts)
         while len(live) and len(steps) < self.horizon:
             actions = _draw(table[states].cumsum(1), random)

@@ -1,122 +1,156 @@
 """Fitted Q evaluation (Le et al., 2019) with an ensemble of networks, over a finite horizon."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from offbench.data import Array, Data, Run
-from offbench.engine import MLP, Adam, Algorithm, Batch, Policy, Problem, Settings, Target, fit
-from offbench.ope.common import Answers, Estimate, Fitting, discounted_steps, unavailable
+from offbench.data import Array
+from offbench.engine import Batch, Policy, Problem, Target
+from offbench.ope.ensemble import (
+    Ensemble,
+    EnsembleSettings,
+    Members,
+    encoded_actions,
+    fit_ensemble,
+    in_chunks,
+    unseen,
+)
+from offbench.ope.finding import Finding, Interval, UnavailableError
+from offbench.ope.study import Study, discounted_steps
 
-MEMBERS = 4
-STUDENT_T = 3.182
-"""The 97.5% quantile for MEMBERS - 1 degrees of freedom."""
-STEPS_PER_BACKUP, STEP_RANGE = 120, (2_000, 30_000)
+STEPS_PER_BACKUP, STEP_RANGE = 100, (2_000, 30_000)
 SETTLED_WITHIN = 0.05
+RECENT_STEPS, SHARPNESS, REPEATS = 20, 6, 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(Settings):
+class Config(EnsembleSettings):
     discount: float
     horizon: int
     reward_bounds: tuple[float, float]
-    hidden: tuple[int, ...] = (128, 128)
-    lr: float = 1e-3
     tau: float = 0.1
 
 
-class Ensemble(nn.Module):
-    """The mean reward per step that is left, which has one scale whatever the horizon."""
+class FQE(Ensemble):
+    """It learns the mean reward per step that is left, which has one scale whatever the horizon."""
 
-    def __init__(self, problem: Problem, hidden: tuple[int, ...]) -> None:
-        super().__init__()
-        inputs = problem.observation_size + problem.action_size + 1
-        self.members = nn.ModuleList(MLP(inputs, hidden, 1) for _ in range(MEMBERS))
-
-    def forward(self, observations: Tensor, actions: Tensor, share_left: Tensor) -> Tensor:
-        inputs = torch.cat([observations, actions, 2 * share_left[:, None] - 1], dim=-1)
-        return torch.stack([member(inputs).squeeze(-1) for member in self.members])
-
-
-class FQE(Algorithm):
     def __init__(self, config: Config, problem: Problem) -> None:
         super().__init__(config, problem)
-        self.rate = Ensemble(problem, config.hidden)
-        self.target = Target(self.rate, config.tau)
+        self.networks = Members(config, problem.observation_size + problem.action_size + 1, 1)
+        self.target = Target(self.networks, config.tau)
 
-    def optimizers(self) -> dict[str, Adam]:
-        return {"rate": Adam(self.config.lr, cosine=True)}
+    def rates(self, network: Members | Target, observations: Tensor, actions: Tensor, left: Tensor) -> Tensor:
+        """`left` is the discounted number of steps to go."""
+        clock = 2 * left[:, None] / discounted_steps(self.config.discount, self.config.horizon) - 1
+        return torch.squeeze(network(observations, actions, clock), -1)
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
+    def errors(self, batch: Batch) -> Tensor:
         config = self.config
         # The dynamics do not depend on the clock, so any transition teaches about any number of steps left.
         # Short remainders are drawn more often: every longer one is built on them.
         left = 1 + (torch.rand_like(batch.rewards).square() * config.horizon).floor()
-        now, ahead, whole = (discounted_steps(config.discount, n) for n in (left, left - 1, config.horizon))
-        next_rate = self.target(batch.next_observations, batch.extras["next_actions"], ahead / whole)
-        target = batch.backup(ahead * next_rate.clamp(*config.reward_bounds)) / now
-        errors = (self.rate(batch.observations, batch.actions, now / whole) - target).square()
-        return {"rate": (batch.extras["weights"].T * errors).mean(-1).sum()}
+        left = batch.extras.get("steps_left", left)
+        now, ahead = discounted_steps(config.discount, left), discounted_steps(config.discount, left - 1)
+        next_rates = self.rates(self.target, batch.next_observations, batch.extras["next_actions"], ahead)
+        target = batch.backup(ahead * next_rates.clamp(*config.reward_bounds)) / now
+        return torch.square(self.rates(self.networks, batch.observations, batch.actions, now) - target)
 
 
-def _config(data: Data, discount: float) -> Config:
-    scale = 1 / (float(np.abs(data.rewards).mean(dtype=np.float64)) or 1.0)
+def _config(study: Study) -> Config:
+    log = study.log
+    scale = 1 / (float(np.abs(log.rewards).mean(dtype=np.float64)) or 1.0)
     # After a termination the reward is zero.
-    extremes = [data.rewards.min(), data.rewards.max(), *([0] if data.terminations.any() else [])]
+    extremes = [log.rewards.min(), log.rewards.max(), *([0] if log.terminations.any() else [])]
     bounds = scale * float(min(extremes)), scale * float(max(extremes))
-    return Config(discount=discount, horizon=data.horizon, reward_scale=scale, reward_bounds=bounds)
+    return Config(discount=study.discount, horizon=log.horizon, reward_scale=scale, reward_bounds=bounds)
 
 
-def _row_weights(data: Data, seed: int) -> Array:
-    """Each member weights the episodes differently, so that their spread reflects the size of the log."""
-    episodes = data.episode_numbers
-    weights = np.random.default_rng(seed).exponential(size=(episodes[-1] + 1, MEMBERS))
-    return np.asarray((weights / weights.mean(0))[episodes], dtype=np.float32)
+def _values(model: Policy, observations: Array, actions: Array, timesteps: Array) -> Array:
+    """Members by rows, in the log's units."""
+    fqe, config, device = model.algorithm, model.algorithm.config, model.actions.scale.device
+    assert isinstance(fqe, FQE)
+
+    def values(observations: Tensor, actions: Tensor, left: Tensor) -> Tensor:
+        inputs = model.observations(observations.to(device)), model.actions(actions.to(device))
+        rates = fqe.rates(fqe.target, *inputs, left.float().to(device)).clamp(*config.reward_bounds)
+        return torch.div(rates.cpu() * left, config.reward_scale)
+
+    left = discounted_steps(config.discount, (config.horizon - timesteps).clip(0).astype(np.float64))
+    return in_chunks(values, observations, actions, left)
 
 
-def _rates_over_the_fit(data: Data, answers: Answers, config: Config, run: Run) -> list[Array]:
-    """Each member's reward rate from the start states, after each stretch of updates."""
-    rows, starts, weights = answers.rows, answers.start_rows, _row_weights(data, run.seed)
-    columns: dict[str, Any] = {name: array[rows] for name, array in data.arrays().items()}
-    asked, history = replace(data, **columns), []
+def emphasis(study: Study, actions: Array) -> Array:
+    """Rows to draw from, with repeats: more of those that the log reached by acting as the policy would.
 
-    def watch(policy: Policy) -> None:
-        observations = policy.observations(torch.tensor(data.observations[starts], device=run.device))
-        actions = policy.actions(torch.tensor(answers.start_actions, device=run.device))
-        rates = policy.algorithm.get_submodule("target")(
-            observations, actions, torch.ones_like(actions[:, 0])
+    The estimate's error is the fit's error summed along the policy's own episodes, so those are where it must
+    average out. A row's weight looks only backwards, and therefore leaves its outcome unbiased.
+    """
+    from scipy.signal import lfilter
+
+    gaps = np.square(encoded_actions(study, actions) - encoded_actions(study, study.log.actions)).mean(1)
+    recent = lfilter([1], [1, 1 / RECENT_STEPS - 1], gaps)
+    weights = np.exp(-SHARPNESS * np.searchsorted(np.sort(recent), recent) / len(recent))
+    return np.repeat(np.arange(len(recent)), 1 + (REPEATS * weights / weights.mean()).round().astype(int))
+
+
+class NeuralFit:
+    def __init__(
+        self,
+        study: Study,
+        next_actions: Array,
+        starts: tuple[Array, Array],
+        seed: int,
+        rows: Array | None = None,
+    ) -> None:
+        """`starts` has start states, and the policy's action in each. `rows` are those to draw from."""
+        self.study, config = study, _config(study)
+        whole = discounted_steps(study.discount, config.horizon)
+        steps = study.steps or int(np.clip(STEPS_PER_BACKUP * whole, *STEP_RANGE))
+        history: list[Array] = []
+
+        def watch(model: Policy) -> None:
+            history.append(_values(model, *starts, np.zeros(len(starts[0]))).mean(1))
+
+        extras = {"next_actions": encoded_actions(study, next_actions)}
+        if study.has_deadline:
+            extras["steps_left"] = (config.horizon - study.log.timesteps).astype(np.float32)
+        self.model = fit_ensemble(FQE, config, study, steps, seed, extras, watch=watch, draw_from=rows)
+        self.members = history[-1]
+        if not np.isfinite(self.members).all():
+            raise UnavailableError("the fit diverged")
+        # The targets have had time to carry rewards back over the horizon, and the last third of the fit
+        # moved the estimate little beside itself or the log's mean absolute reward.
+        drift = np.ptp(np.mean(history[2 * len(history) // 3 :], axis=1))
+        size = max(abs(self.members.mean()), whole / config.reward_scale)
+        self.settled = bool(steps * config.tau >= 2 * whole and drift <= SETTLED_WITHIN * size)
+
+    @property
+    def estimate(self) -> Interval:
+        # An estimate from half of the log differs from the whole log's as much as that from the truth.
+        return Interval.student(float(self.members.mean()), self.members.var(ddof=1), len(self.members))
+
+    def finding(self) -> Finding:
+        omits = "the networks' bias, which is large where the policy leaves the log"
+        doubts = [] if self.settled else ["the fit had not settled"]
+        return Finding(self.estimate, omits, {"settled": self.settled}, doubts)
+
+    def cross_fitted(self, actions: Array) -> tuple[Array, Array]:
+        """For each row, the value of its logged action and of the policy's, by members that never saw it."""
+        log = self.study.log
+        logged, chosen = (
+            _values(self.model, log.observations, a, log.timesteps) for a in (log.actions, actions)
         )
-        clipped = rates.clamp(*config.reward_bounds).double().cpu().numpy()
-        history.append(np.average(clipped, axis=1, weights=weights[starts].T))
-
-    with torch.random.fork_rng(devices=[]):
-        encode = Policy(FQE(config, Problem.of(data))).fit_units(asked).actions
-        extras = {
-            "next_actions": encode(torch.tensor(answers.next_actions)).numpy(),
-            "weights": weights[rows],
-        }
-        fit(FQE, config, asked, run, extras=extras, watch=watch)
-    return history
+        return unseen(self.study, logged), unseen(self.study, chosen)
 
 
-def neural_fqe(data: Data, answers: Answers, fitting: Fitting) -> Estimate:
-    config, whole = _config(data, fitting.discount), discounted_steps(fitting.discount, data.horizon)
-    steps = fitting.steps or int(np.clip(STEPS_PER_BACKUP * whole, *STEP_RANGE))
-    report = fitting.on_progress or (lambda done, total: None)
-    run = Run(steps, fitting.seed, device=fitting.device, on_log=lambda step, _: report(step, steps))
-    history = _rates_over_the_fit(data, answers, config, run)
-    if not np.isfinite(history[-1]).all():
-        return unavailable("the fit diverged")
-    rate, margin = float(history[-1].mean()), STUDENT_T * float(history[-1].std(ddof=1))
-    # Settled: the targets have had time to carry rewards back over the horizon, and the last third of the
-    # fit moved the estimate little. A rate of 1 is the log's mean absolute reward.
-    drift = np.ptp(np.mean(history[2 * len(history) // 3 :], axis=1))
-    settled = steps * config.tau >= 2 * whole and drift <= SETTLED_WITHIN * max(abs(rate), 1)
-    low, high = np.clip([rate - margin, rate + margin], *config.reward_bounds).tolist()
-    rates = {"value": rate, "low": min(low, rate), "high": max(high, rate)}
-    return {name: value * whole / config.reward_scale for name, value in rates.items()} | {
-        "settled": bool(settled)
-    }
+def behaviour_value(study: Study) -> Interval:
+    """By the same fit, with the logged next actions. Where the log stops, the last action is held."""
+    log, data = study.log, study.data
+    ends = log.terminations | log.truncations
+    if ends.mean() > 0.2:
+        raise UnavailableError("the fragments are too short to show what the behaviour does next")
+    rows = study.start_rows[:: len(study.start_rows) // 8192 + 1]
+    starts = data.observations[rows], data.actions[rows]
+    return NeuralFit(study, log.actions[np.arange(len(log)) + ~ends], starts, 0).estimate

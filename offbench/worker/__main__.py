@@ -1,5 +1,6 @@
 """Answer the harness's requests until it hangs up."""
 
+import errno
 import faulthandler
 import os
 import signal
@@ -62,7 +63,8 @@ def main(channel_fd: int, stack_fd: int) -> None:
         except BaseException as error:
             if os.getpid() != pid:  # A child that the agent forked is on its way out.
                 raise
-            reply = {"event": "AgentError", "message": _explain(error)}
+            is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            reply = {"event": "DiskFull" if is_disk_full else "AgentError", "message": _explain(error)}
         channel.send(**reply)
 
 

@@ -10,15 +10,15 @@ from offbench.errors import AgentError, ContractError
 from offbench.worker.wire import NUMERIC_KINDS
 
 
-def as_numbers(actions: Any) -> Array:
+def as_numbers(actions: Any, method: str = "act") -> Array:
     try:
         array = np.asarray(actions)
     except (TypeError, ValueError, RuntimeError) as error:
         raise ContractError(
-            f"act() must return a NumPy array, not a {type(actions).__name__}: {error}"
+            f"{method}() must return a NumPy array, not a {type(actions).__name__}: {error}"
         ) from None
     if array.dtype.kind not in NUMERIC_KINDS:
-        raise ContractError(f"act() must return a NumPy array of numbers, not {actions!r:.80}.")
+        raise ContractError(f"{method}() must return a NumPy array of numbers, not {actions!r:.80}.")
     return array
 
 

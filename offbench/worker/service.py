@@ -12,6 +12,7 @@ from offbench.data import Array, Run, store
 from offbench.worker import agent, state
 from offbench.worker.acting import as_numbers
 from offbench.worker.own_modules import snapshot
+from offbench.worker.remote_policy import OPTIONAL_METHODS, remote_policy
 from offbench.worker.seeding import seed_globals
 from offbench.worker.wire import Channel, Message
 
@@ -28,6 +29,7 @@ class _Reporter:
         self._channel, self._index = channel, index
         self._sent_at = -LOG_INTERVAL_SECONDS
         self._held: Message | None = None
+        self.execution: dict[str, Any] = {}
 
     def __call__(self, step: int, metrics: dict[str, float]) -> None:
         self._held = {"event": "log", "run": self._index, "step": step, "metrics": metrics}
@@ -37,7 +39,7 @@ class _Reporter:
     def flush(self) -> None:
         with self._sending:
             if self._held:
-                self._channel.send(**self._held)
+                self._channel.send(**self._held, execution=_as_json(self.execution))
             self._held, self._sent_at = None, time.monotonic()
 
 
@@ -69,6 +71,8 @@ class Service:
             Run(**run, config=dict(self._config), on_log=reporter)
             for run, reporter in zip(runs, reporters, strict=True)
         ]
+        for begun, reporter in zip(started, reporters, strict=True):
+            reporter.execution = begun.execution
         self._untrained = snapshot(self._agent)
         self._policies = agent.train(self._agent, store.load(Path(data)), started)
         for reporter in reporters:
@@ -88,7 +92,7 @@ class Service:
     def load(self, source: str, folder: str) -> Message:
         self._import(source)
         self._policy = state.load(self._agent, Path(folder))
-        return {"observes": callable(getattr(self._policy, "observe", None))}
+        return {name: callable(getattr(self._policy, name, None)) for name in OPTIONAL_METHODS}
 
     def reset(self, count: int, seed: int) -> Message:
         seed_globals(seed)
@@ -99,14 +103,22 @@ class Service:
     def act(self, observations: Array) -> Message:
         return {"actions": as_numbers(self._policy.act(observations))}
 
+    def log_prob(self, observations: Array, actions: Array) -> Message:
+        return {"log_probs": as_numbers(self._policy.log_prob(observations, actions), "log_prob")}
+
     def observe(self, rewards: Array) -> Message:
         self._policy.observe(rewards)
         return {}
 
-    def estimate(self, name: str, data: str, run: dict[str, Any], **answers: Array) -> Message:
+    def estimate(self, data: str, cache: str, optional_methods: list[str], **options: Any) -> Message:
         """Runs in a worker of its own, which holds no agent code."""
         from offbench import ope
 
         reporter = _Reporter(self._channel, 0)
-        fitting = ope.Fitting(**run, on_progress=lambda done, total: reporter(done, {"total": total}))
-        return {"estimate": ope.ESTIMATORS[name](store.load(Path(data)), ope.Answers(**answers), fitting)}
+        return ope.evaluate(
+            store.load(Path(data)),
+            remote_policy(self._channel, optional_methods),
+            cache=Path(cache),
+            on_progress=lambda done, total: reporter(done, {"total": total}),
+            **options,
+        )

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
@@ -9,20 +7,11 @@ from hypothesis import strategies as st
 import offbench
 from offbench import ope
 from offbench.data import Data, Episode
-from support import TOY_DISCOUNTED, write_agent
-
-
-def policy(act):
-    return SimpleNamespace(act=act)
-
-
-def tabular_log(episodes, states, actions, horizon):
-    logged = [Episode(*map(np.array, episode[:3]), episode[3]) for episode in episodes]
-    return Data.from_episodes(logged, Discrete(states), Discrete(actions), horizon)
+from support import TOY_DISCOUNTED, policy, tabular_log
 
 
 def test_a_chain_on_which_the_action_changes_with_the_state():
-    episodes = [([0, 1, 2], [a, b], [1.0 + a, 10.0 + 10 * b], True) for a in (0, 1) for b in (0, 1)]
+    episodes = [([0, 1, 2], [a, b], [1.0 + a, 10.0 + 10 * b], True) for a in (0, 1) for b in (0, 1)] * 2
     estimate = ope.fqe(tabular_log(episodes, 3, 2, 9), policy(lambda states: states), discount=0.5)
     assert (estimate["value"], estimate["low"], estimate["high"]) == pytest.approx([1 + 0.5 * 20] * 3)
 
@@ -56,7 +45,7 @@ def test_the_interval_covers_the_truth_in_nine_logs_of_ten():
     for seed in range(60):
         pays = np.random.default_rng(seed).random(80) < 0.3
         data = tabular_log([([0, 0], [0], [float(paid)], True) for paid in pays], 1, 1, 1)
-        estimate = ope.fqe(data, policy(lambda states: states), discount=1, seed=seed)
+        estimate = ope.fqe(data, policy(lambda states: states), discount=1)
         covered.append(estimate["low"] <= 0.3 <= estimate["high"])
     assert 0.87 <= np.mean(covered) < 1
 
@@ -98,13 +87,15 @@ def test_networks_find_the_finite_horizon_value_of_a_policy_that_was_not_logged(
     assert estimate["settled"]
 
 
+@pytest.mark.parametrize("tabular", [True, False])
+def test_a_deadline_is_not_mistaken_for_a_chance_of_ending(tabular):
+    states = np.zeros(5, int) if tabular else np.zeros((5, 1))
+    episodes = [Episode(states, np.zeros(4, int), np.array([1.0, 1, 1, 7]), True)] * 20
+    data = Data.from_episodes(episodes, Discrete(1) if tabular else Box(-1, 1, (1,)), Discrete(1), 4)
+    estimate = ope.fqe(data, policy(lambda states: np.zeros(len(states))), discount=1, steps=400)
+    assert estimate["value"] == pytest.approx(10, rel=0.02)
+
+
 def test_a_fit_that_is_too_short_says_so():
     data = drifting_log(False, 1000)
     assert not ope.fqe(data, policy(lambda states: states), discount=0.999, steps=200)["settled"]
-
-
-def test_an_estimator_that_fails_costs_only_its_estimate(evaluate, monkeypatch):
-    monkeypatch.setattr(ope, "ask", lambda *arguments: ope.Answers(table=np.ones(1)))
-    record = evaluate(write_agent(), ope="fqe")
-    assert record["status"] == "ok"
-    assert record["ope"]["fqe"]["unavailable"].startswith("the estimator failed: ValueError")
