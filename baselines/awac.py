@@ -17,6 +17,7 @@ from offbench.engine import (
     Settings,
     Target,
     fit,
+    stack_seeds,
 )
 
 
@@ -65,3 +66,6 @@ class AWAC(Algorithm):
 
 def train(data: Data, run: Run) -> Policy:
     return fit(AWAC, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

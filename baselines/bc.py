@@ -17,6 +17,7 @@ from offbench.engine import (
     Settings,
     fit,
     observation_network,
+    stack_seeds,
 )
 
 
@@ -70,3 +71,6 @@ def train(data: Data, run: Run) -> Policy:
         best_first = np.argsort(-data.episode_returns(), kind="stable")
         data = data.select_episodes(best_first[: max(1, int(config.best_share * len(best_first)))])
     return fit(algorithm, config, data, run)
+
+
+train_many = stack_seeds(train)

@@ -23,6 +23,7 @@ from offbench.engine import (
     beside,
     fit,
     observation_network,
+    stack_seeds,
 )
 
 
@@ -149,3 +150,6 @@ class DiscreteBCQ(Algorithm):
 def train(data: Data, run: Run) -> Policy:
     algorithm = DiscreteBCQ if Problem.of(data).discrete_actions else ContinuousBCQ
     return fit(algorithm, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

@@ -19,6 +19,7 @@ from offbench.engine import (
     SquashedGaussianActor,
     Target,
     fit,
+    stack_seeds,
 )
 from offbench_baselines.bcq import VAE, CandidateSettings, best_action, best_value
 
@@ -131,3 +132,6 @@ class DiscreteBEAR(BEAR):
 def train(data: Data, run: Run) -> Policy:
     algorithm = DiscreteBEAR if Problem.of(data).discrete_actions else ContinuousBEAR
     return fit(algorithm, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

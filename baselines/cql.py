@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from offbench.data import Data, Run
-from offbench.engine import Adam, Algorithm, Batch, Critics, Policy, Problem, Scalar, fit
+from offbench.engine import Adam, Algorithm, Batch, Critics, Policy, Problem, Scalar, fit, stack_seeds
 from offbench_baselines import dqn
 
 
@@ -82,3 +82,6 @@ class ContinuousCQL(Conservative, dqn.SAC):
 def train(data: Data, run: Run) -> Policy:
     algorithm = DiscreteCQL if Problem.of(data).discrete_actions else ContinuousCQL
     return fit(algorithm, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

@@ -24,6 +24,7 @@ from offbench.engine import (
     Target,
     fit,
     observation_network,
+    stack_seeds,
 )
 
 
@@ -133,3 +134,6 @@ class SAC(Algorithm):
 
 def train(data: Data, run: Run) -> Policy:
     return fit(DQN if Problem.of(data).discrete_actions else SAC, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

@@ -8,7 +8,18 @@ import torch
 from torch import Tensor, nn
 
 from offbench.data import Array, Data, Run
-from offbench.engine import Adam, Algorithm, Batch, Policy, Problem, Settings, Windows, fit, logged
+from offbench.engine import (
+    Adam,
+    Algorithm,
+    Batch,
+    Policy,
+    Problem,
+    Settings,
+    Windows,
+    fit,
+    logged,
+    stack_seeds,
+)
 
 
 @dataclass(frozen=True)
@@ -101,3 +112,6 @@ def train(data: Data, run: Run) -> Conditioned:
     extras = {"to_go": to_go / np.float32(unit), "timesteps": data.timesteps}
     target = float(data.episode_returns().max()) if config.target_return is None else config.target_return
     return Conditioned(fit(DecisionTransformer, config, data, run, extras=extras), target, unit)
+
+
+train_many = stack_seeds(train)

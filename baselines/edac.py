@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from offbench.data import Data, Run
-from offbench.engine import Batch, Policy, StackedCritics, fit
+from offbench.engine import Batch, Policy, StackedCritics, fit, stack_seeds
 from offbench_baselines import dqn
 
 
@@ -39,3 +39,6 @@ class EDAC(dqn.SAC):
 
 def train(data: Data, run: Run) -> Policy:
     return fit(EDAC, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

@@ -18,6 +18,7 @@ from offbench.engine import (
     Target,
     beside,
     fit,
+    stack_seeds,
 )
 
 
@@ -84,3 +85,6 @@ class FQL(Algorithm):
 
 def train(data: Data, run: Run) -> Policy:
     return fit(FQL, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

@@ -18,6 +18,7 @@ from offbench.engine import (
     cloning_actor,
     fit,
     observation_network,
+    stack_seeds,
 )
 
 
@@ -72,3 +73,6 @@ class IQL(Algorithm):
 
 def train(data: Data, run: Run) -> Policy:
     return fit(IQL, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

@@ -25,6 +25,7 @@ from offbench.engine import (
     logged,
     observation_network,
     returns,
+    stack_seeds,
 )
 
 
@@ -119,3 +120,6 @@ def train(data: Data, run: Run) -> Policy:
         longest = min(config.longest, int(data.timesteps.max()) + 1)
         config = replace(config, batch_size=config.episodes, longest=longest)
     return fit(Ascent, config, data, run, extras=extras, start_from=cloned)
+
+
+train_many = stack_seeds(train)

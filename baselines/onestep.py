@@ -17,6 +17,7 @@ from offbench.engine import (
     Target,
     cloning_actor,
     fit,
+    stack_seeds,
 )
 
 
@@ -91,3 +92,6 @@ def train(data: Data, run: Run) -> Policy:
     # The actor sets out from the behaviour.
     evaluated.algorithm.actor = evaluated.algorithm.behaviour
     return fit(Improvement, config, data, run, start_from=evaluated)
+
+
+train_many = stack_seeds(train)

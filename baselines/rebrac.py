@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from offbench.data import Data, Run
-from offbench.engine import Batch, Policy, fit
+from offbench.engine import Batch, Policy, fit, stack_seeds
 from offbench_baselines import td3bc
 
 
@@ -37,3 +37,6 @@ class ReBRAC(td3bc.TD3BC):
 
 def train(data: Data, run: Run) -> Policy:
     return fit(ReBRAC, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

@@ -17,6 +17,7 @@ from offbench.engine import (
     Target,
     fit,
     observation_network,
+    stack_seeds,
 )
 
 
@@ -81,3 +82,6 @@ class TD3BC(Algorithm):
 
 def train(data: Data, run: Run) -> Policy:
     return fit(TD3BC, Config(**run.config), data, run)
+
+
+train_many = stack_seeds(train)

@@ -12,29 +12,12 @@ from pathlib import Path
 from tabulate import tabulate
 
 import offbench
+from offbench import registry
+from offbench.bench import workload
+from offbench.harness.agent import Agent
 
 TASKS = ["offbench/hopper-medium-v0", "offbench/halfcheetah-mixed-v0"]
 SEEDS, HIDDEN, OUT = 3, [64, 64], "results/against-d3rlpy"
-WRAPPER = Path(__file__).parents[1] / "submissions" / "d3rlpy"
-
-
-def pairs(steps: int) -> dict[str, tuple[dict, str, dict, dict]]:
-    """Our settings, d3rlpy's algorithm, the wrapper's settings, and the options that make it match ours."""
-    sampled = {"vae_hidden": HIDDEN, "candidates": 4, "acting_candidates": 4}
-    return {
-        "bc": ({}, "BC", {}, {"learning_rate": 3e-4}),
-        "td3bc": ({}, "TD3PlusBC", {}, {}),
-        "iql": ({}, "IQL", {"return_range": 1000.0, "cosine_actor": True}, {}),
-        "awac": ({}, "AWAC", {}, {"lam": 0.3333}),
-        "bcq": (sampled, "BCQ", {}, {"n_action_samples": 4}),
-        "bear": (
-            sampled,
-            "BEAR",
-            {},
-            {"n_action_samples": 4, "n_target_samples": 4, "warmup_steps": steps // 25},
-        ),
-        "cql": ({}, "CQL", {}, {"n_action_samples": 3, "alpha_learning_rate": 0.0}),
-    }
 
 
 def compare(python: str, steps: int) -> None:
@@ -47,16 +30,23 @@ def compare(python: str, steps: int) -> None:
             "rehearsal": False,
             "table": False,
         }
-        records = offbench.evaluate(agent, task, config=config | {"hidden": HIDDEN}, **shared, **options)
+        records = offbench.evaluate(agent, task, config=config, **shared, **options)
         if failed := [record["error"] for record in records if record["status"] != "ok"]:
             sys.exit(failed[0])
         return [record["score"]["return"] for record in records]
 
     rows = []
-    for name, (config, algorithm, wrapper, options) in pairs(steps).items():
+    for name in workload.D3RLPY_NAMES:
+        config = {"hidden": HIDDEN} | (
+            {"vae_hidden": HIDDEN, "acting_candidates": 4} if name in ("bcq", "bear") else {}
+        )
         for task in TASKS:
-            theirs = wrapper | {"algorithm": algorithm, "options": options | {"batch_size": 256}}
-            both = returns(name, task, config), returns(WRAPPER, task, theirs, python=python)
+            resolved = Agent.find(name).submission.resolve(registry.task(task), "quick", config)
+            theirs = workload.d3rlpy_config(name, resolved, steps)
+            both = (
+                returns(name, task, config),
+                returns(workload.d3rlpy_wrapper(), task, theirs, python=python),
+            )
             means, spreads = map(statistics.fmean, both), [statistics.stdev(side) for side in both]
             ours, other = means
             error = (sum(spread**2 for spread in spreads) / SEEDS) ** 0.5

@@ -3,6 +3,7 @@
 from offbench.engine.actors import CategoricalActor, GaussianActor, SquashedGaussianActor, cloning_actor
 from offbench.engine.algorithm import Adam, Algorithm, Settings, Target, Windows
 from offbench.engine.batch import Batch
+from offbench.engine.lockstep import stack_seeds
 from offbench.engine.loop import fit
 from offbench.engine.networks import MLP, Critics, Scalar, StackedCritics, beside, observation_network
 from offbench.engine.policy import Policy
@@ -28,4 +29,5 @@ __all__ = [
     "cloning_actor",
     "fit",
     "observation_network",
+    "stack_seeds",
 ]

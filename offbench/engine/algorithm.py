@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +25,8 @@ class Settings:
     """Scale rewards so that the best and the worst logged episode lie this far apart."""
     reward_scale: float = 1.0
     reward_shift: float = 0.0
+    precision: Literal["auto", "float32"] = "auto"
+    """With auto, a compiled step multiplies wide hidden layers in bfloat16, on a CPU that has it."""
 
     def __post_init__(self) -> None:
         if self.batch_size < 1:

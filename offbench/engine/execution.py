@@ -1,17 +1,22 @@
 """Make a step fast: compiled whole, and on a GPU replayed as a CUDA graph. Each falls back to what works."""
 
+import errno
+import hashlib
+import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor
+from torch.fx import GraphModule
 
-from offbench.engine.matmul import CPU_DECOMPOSITIONS
-from offbench.engine.step import Step
+from offbench.engine import matmul
+from offbench.engine.step import State, Step
 
 Update = Callable[[], Tensor]
 
@@ -29,34 +34,49 @@ INDUCTOR_OPTIONS = {
 }
 
 
-def trace(step: Step) -> torch.fx.GraphModule:
-    """The whole update as one graph over the state's tensors and the columns. A host read raises."""
+def graph_of(
+    function: Callable[..., Any], inputs: Sequence[Tensor], decompositions: Any = None
+) -> GraphModule:
+    """A read of a tensor's value by the host raises."""
     from torch.fx.experimental.proxy_tensor import make_fx
 
+    graph: GraphModule = make_fx(function, decompositions, tracing_mode="fake", _allow_non_fake_inputs=True)(
+        *inputs
+    )
+    return graph
+
+
+def trace(step: Step, decompositions: Any = None) -> GraphModule:
+    """The whole update as one graph over the state's tensors and the columns."""
     names = list(step.state)
 
     def flat_step(*tensors: Tensor) -> tuple[Tensor]:
         return (step(dict(zip(names, tensors, strict=False)), list(tensors[len(names) :])),)
 
-    on_cpu = step.state["row"].device.type == "cpu"
-    tracer = make_fx(
-        flat_step, CPU_DECOMPOSITIONS if on_cpu else None, tracing_mode="fake", _allow_non_fake_inputs=True
-    )
-    graph: torch.fx.GraphModule = tracer(*step.state.values(), *step.sampler.columns)
+    graph = graph_of(flat_step, step.inputs, decompositions)
+    graph.graph.eliminate_dead_code()
+    graph.recompile()
+    step.flops = {precision: count / step.period for precision, count in matmul.flops(graph).items()}
     return graph
 
 
-def _compiled(step: Step, update: Update) -> Update:
+def compiled(graph: GraphModule, inputs: list[Any]) -> Update:
     from torch import _inductor
+    from torch._inductor.runtime.cache_dir_utils import cache_dir
 
-    inputs: list[Any] = [*step.state.values(), *step.sampler.columns]
-    with warnings.catch_warnings(), torch.no_grad():
+    # Inductor spends seconds on a precompiled header even when every kernel is cached, and its option
+    # against that is part of the cache's key.
+    recipe = [graph.code, [tensor.shape for tensor in inputs], torch.get_num_threads(), torch.__version__]
+    built = Path(cache_dir()) / f"built-{hashlib.sha256(str(recipe).encode()).hexdigest()[:24]}"
+    no_header = mock.patch("torch._inductor.codecache._precompile_header", return_value=None, create=True)
+    with warnings.catch_warnings(), torch.no_grad(), no_header if built.exists() else nullcontext():
         warnings.simplefilter("ignore")
-        compiled = _inductor.compile(trace(step), inputs, options=INDUCTOR_OPTIONS)
-    return lambda: compiled(*inputs)[0]
+        function = _inductor.compile(graph, inputs, options=INDUCTOR_OPTIONS)
+    built.touch()
+    return lambda: function(*inputs)[0]
 
 
-def _graphed(step: Step, update: Update) -> Update:
+def graphed(update: Update) -> Update:
     # Capture needs the libraries' workspaces to exist already, made on a stream other than the default.
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
@@ -76,40 +96,59 @@ def _graphed(step: Step, update: Update) -> Update:
 
 
 @contextmanager
-def _without_effect(step: Step) -> Iterator[None]:
-    device = step.state["row"].device
-    saved = {name: tensor.clone() for name, tensor in step.state.items()}
+def without_effect(state: State) -> Iterator[None]:
+    device = state["row"].device
+    saved = {name: tensor.clone() for name, tensor in state.items()}
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         try:
             yield
         finally:
             for name, tensor in saved.items():
-                step.state[name].copy_(tensor)
+                state[name].copy_(tensor)
 
 
 def wanted_stages(step: Step) -> list[str]:
-    stages = ["compiled"] if step.total >= COMPILE_FROM_STEPS else []
-    return stages + (["cuda-graph"] if step.state["row"].device.type == "cuda" else [])
+    is_long = step.total >= COMPILE_FROM_STEPS
+    if step.device.type == "cuda":
+        return ["stacked", "compiled", "cuda-graph"] if is_long else ["cuda-graph"]
+    is_wide = any(
+        weight.ndim == 2 and min(weight.shape) >= matmul.WIDE for weight in step.algorithm.parameters()
+    )
+    rounds = is_wide and step.algorithm.config.precision == "auto" and matmul.has_bfloat16()
+    return ["compiled", *["bfloat16"] * rounds] if is_long else []
 
 
-def build(step: Step, stages: list[str]) -> tuple[Update, list[str]]:
+def say_without(stage: str, error: Exception) -> None:
+    # A full disk passes, and is no reason to train another way.
+    for number in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(number) in str(error):
+            raise OSError(number, os.strerror(number)) from error
+    reason = str(error).strip().partition("\n")[0][:200]
+    print(f"Training without the {stage} step. {type(error).__name__}: {reason}", file=sys.stderr)
+
+
+def speed_up(
+    update: Update, compile_it: Callable[[], Update], state: State, stages: list[str]
+) -> tuple[Update, list[str]]:
     """The update with as many of `stages` as work here, and which those are."""
-    update: Update = partial(step, step.state, step.sampler.columns)
-    step.prepare(0)
-    if stages:
-        # A fault in the algorithm should show as itself, not as a failure to compile.
-        with _without_effect(step):
-            update()
-    applied = []
-    for stage in stages:
+    applied: list[str] = []
+    for stage in (stage for stage in ("compiled", "cuda-graph") if stage in stages):
         try:
-            with _without_effect(step):
-                faster = {"compiled": _compiled, "cuda-graph": _graphed}[stage](step, update)
+            with without_effect(state):
+                faster = compile_it() if stage == "compiled" else graphed(update)
                 faster()
         except Exception as error:
-            reason = str(error).strip().partition("\n")[0][:200]
-            print(f"Training without the {stage} step. {type(error).__name__}: {reason}", file=sys.stderr)
+            say_without(stage, error)
         else:
             update = faster
             applied.append(stage)
     return update, applied
+
+
+def build(step: Step, stages: list[str]) -> tuple[Update, list[str]]:
+    rounds = "bfloat16" in stages
+    decompositions = matmul.cpu_decompositions(rounds) if step.device.type == "cpu" else None
+    update, applied = speed_up(
+        step.run, lambda: compiled(trace(step, decompositions), step.inputs), step.state, stages
+    )
+    return update, applied + ["bfloat16"] * (rounds and "compiled" in applied)

@@ -1,6 +1,6 @@
 """Send a traced step's matrix products to the library that is fastest on this CPU."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,28 @@ from torch import Tensor
 
 aten = torch.ops.aten
 
+WIDE = 192
+"""Only a product with every side this long is rounded. That spares inputs and value heads, and small
+products would not repay the rounding."""
+
+
+@cache
+def _cpu_info() -> set[str]:
+    path = Path("/proc/cpuinfo")
+    return set(path.read_text().split()) if path.exists() else set()
+
+
+def has_bfloat16() -> bool:
+    """Without instructions for it, it is many times slower than float32."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and "avx512_bf16" in _cpu_info()
+
 
 @cache
 def prefers_onednn() -> bool:
     """PyTorch gives float32 products to MKL, which leaves AVX-512 unused on AMD; oneDNN is twice as fast."""
     if torch.backends.cpu.get_cpu_capability() != "AVX512" or not torch.backends.mkldnn.is_available():
         return False
-    cpuinfo = Path("/proc/cpuinfo")
-    return cpuinfo.exists() and "AuthenticAMD" in cpuinfo.read_text()
+    return "AuthenticAMD" in _cpu_info()
 
 
 def _onednn_product(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
@@ -31,12 +45,21 @@ _library.impl("product", _onednn_product, "CPU")
 _library.impl("product", lambda left, right, bias: left.new_empty(left.shape[0], right.shape[1]), "Meta")
 
 
-def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Any:
+def _rounded(matrix: Tensor) -> Tensor:
+    return matrix.bfloat16() if matrix.is_contiguous() else matrix.t().bfloat16().t()
+
+
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None, *, bfloat16: bool) -> Any:
     if 1 in (*left.shape, right.shape[1]):
         # A product with a vector is cheaper as a loop, which fuses with its neighbours, than as a call.
         product = (left[:, :, None] * right).sum(1)
         return product if bias is None else product + bias
-    if not prefers_onednn() or left.dtype != torch.float32:
+    if left.dtype != torch.float32:
+        return NotImplemented
+    if bfloat16 and min(*left.shape, right.shape[1]) >= WIDE:
+        product = (_rounded(left) @ _rounded(right)).float()
+        return product if bias is None else product + bias
+    if not prefers_onednn():
         return NotImplemented
     # oneDNN wants its left operand in rows. Where that takes a copy, copy the smaller of the two.
     if bias is None and not left.is_contiguous() and right.numel() < left.numel():
@@ -44,10 +67,30 @@ def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Any:
     return torch.ops.offbench.product(left.contiguous(), right, bias)
 
 
-def _affine(bias: Tensor, left: Tensor, right: Tensor, **scales: float) -> Any:
+def _affine(bias: Tensor, left: Tensor, right: Tensor, *, bfloat16: bool, **scales: float) -> Any:
     if scales or bias.shape != right.shape[1:]:
         return NotImplemented
-    return _product(left, right, bias)
+    return _product(left, right, bias, bfloat16=bfloat16)
 
 
-CPU_DECOMPOSITIONS: dict[Any, Any] = {aten.mm.default: _product, aten.addmm.default: _affine}
+def cpu_decompositions(bfloat16: bool) -> dict[Any, Any]:
+    products: dict[Any, Any] = {aten.mm.default: _product, aten.addmm.default: _affine}
+    return {operator: partial(product, bfloat16=bfloat16) for operator, product in products.items()}
+
+
+def flops(graph: torch.fx.GraphModule) -> dict[str, float]:
+    """Of the graph's matrix products, by precision."""
+    counts: dict[str, float] = {}
+    first_operand: dict[Any, int] = {
+        aten.mm: 0,
+        aten.bmm: 0,
+        torch.ops.offbench.product: 0,
+        aten.addmm: 1,
+        aten.baddbmm: 1,
+    }
+    for node in graph.graph.nodes:
+        if (index := first_operand.get(getattr(node.target, "overloadpacket", None))) is not None:
+            left = node.args[index].meta["val"]
+            precision = str(left.dtype).removeprefix("torch.")
+            counts[precision] = counts.get(precision, 0) + 2 * node.meta["val"].numel() * left.shape[-1]
+    return counts

@@ -1,6 +1,7 @@
 """The log on the training device, and batches drawn from it."""
 
 import warnings
+import weakref
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,9 +15,32 @@ from offbench.engine.policy import Policy
 
 COLUMNS = ("observations", "actions", "rewards", "next_observations", "terminations")
 
+_resident: weakref.WeakValueDictionary[tuple[int, str], Tensor] = weakref.WeakValueDictionary()
+
+
+def _on_device(array: Array, device: str) -> Tensor:
+    """The seeds of a stack share one copy of the log. An array that can be written to may have changed."""
+    tensor = _resident.get((id(array), device))
+    if tensor is None or array.flags.writeable:
+        with warnings.catch_warnings():
+            # On the CPU the tensor shares the read-only array. Nothing writes to it.
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            tensor = _resident[id(array), device] = torch.from_numpy(np.ascontiguousarray(array)).to(device)
+        # While the tensor lives, no other array can come to have this id.
+        weakref.finalize(tensor, id, array)
+    return tensor
+
 
 class Sampler:
-    def __init__(self, data: Data, extras: Mapping[str, Array], policy: Policy, discount: float, device: str):
+    def __init__(
+        self,
+        data: Data,
+        extras: Mapping[str, Array],
+        policy: Policy,
+        discount: float,
+        device: str,
+        draw_from: Array | None = None,
+    ) -> None:
         config: Settings = policy.algorithm.config
         for name, values in extras.items():
             if len(values) != len(data):
@@ -24,19 +48,17 @@ class Sampler:
         self.extra_names = list(extras)
         arrays = {name: getattr(data, name) for name in [*COLUMNS, "truncations"]}
         if policy.algorithm.windows:
-            starts = data.episode_starts
-            lengths = np.diff(starts, append=len(data))
-            arrays |= {"starts": starts, "last": np.repeat(starts + lengths - 1, lengths)}
+            starts, lengths = data.episode_starts, data.episode_lengths
+            arrays |= {"last": np.repeat(starts + lengths - 1, lengths)}
+        if draw_from is not None or (
+            policy.algorithm.windows and policy.algorithm.windows.from_episode_starts
+        ):
+            arrays["drawable"] = data.episode_starts if draw_from is None else draw_from
         if taken := extras.keys() & arrays.keys():
             raise ValueError(f"extras cannot have the name {min(taken)!r}, which the data uses.")
         arrays |= extras
         self.names = list(arrays)
-        with warnings.catch_warnings():
-            # On the CPU the tensors share the read-only arrays. Nothing writes to them.
-            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-            self.columns = [
-                torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays.values()
-            ]
+        self.columns = [_on_device(array, device) for array in arrays.values()]
         self.policy = policy
         self.batch_size = config.batch_size
         self.discount = discount if config.discount is None else config.discount
@@ -70,13 +92,13 @@ class Sampler:
 
     def _rows(self, whole: dict[str, Tensor]) -> tuple[Tensor, Tensor | None]:
         windows, device = self.policy.algorithm.windows, whole["rewards"].device
-        count = len(whole["starts" if windows and windows.from_episode_starts else "rewards"])
+        count = len(whole.get("drawable", whole["rewards"]))
         if self.batch_size < count:
             rows = torch.randint(count, (self.batch_size,), device=device)
         else:
             rows = torch.arange(count, device=device)
+        first = whole["drawable"][rows] if "drawable" in whole else rows
         if windows is None:
-            return rows, None
-        first = whole["starts"][rows] if windows.from_episode_starts else rows
+            return first, None
         rows, last = first[:, None] + torch.arange(windows.length, device=device), whole["last"][first, None]
         return rows.minimum(last), rows <= last

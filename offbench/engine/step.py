@@ -39,6 +39,8 @@ class Step:
         self.algorithm, self.sampler, self.total = algorithm, sampler, total
         self.optimizers = algorithm.optimizers()
         self.metric_names: list[str] = []
+        self.flops: dict[str, float] = {}
+        """Of one update's matrix products, by precision. Tracing counts them."""
         self.layouts: dict[str, Layout] = {}
         self.targets: dict[str, tuple[str, Target]] = {}
         self.state: State = {
@@ -57,6 +59,10 @@ class Step:
                     raise ValueError(f"The target {name!r} must follow a network named in optimizers().")
                 self.targets[name] = sources[0], module
                 self._flatten(name, module)
+        # Networks that an earlier phase trained. As state, they can differ between the seeds of a stack.
+        moving = {key for layout in self.layouts.values() for key in layout.shapes}
+        self.fixed = [key for key, _ in algorithm.named_parameters() if key not in moving]
+        self.state |= {f"fixed/{key}": algorithm.get_parameter(key).data for key in self.fixed}
         delays = [spec.every for spec in self.optimizers.values()]
         self.period = math.lcm(*delays, *(target.every for _, target in self.targets.values()))
         if self.period not in PERIODS:
@@ -74,6 +80,18 @@ class Step:
             parameters[key].data = view
         self.state[f"{name}/weights"] = flat
         return flat
+
+    @property
+    def device(self) -> torch.device:
+        return self.state["row"].device
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return [*self.state.values(), *self.sampler.columns]
+
+    def run(self, count: int | None = None) -> Tensor:
+        """Eagerly, on its own state."""
+        return self(self.state, self.sampler.columns, count)
 
     def prepare(self, done: int) -> None:
         """Tabulate what depends on the update's number, for the next `CHUNK` updates."""
@@ -99,6 +117,7 @@ class Step:
         )
         with torch.enable_grad():
             merged = {key: view for views in weights.values() for key, view in views.items()}
+            merged |= {key: state[f"fixed/{key}"] for key in self.fixed}
             losses = functional_call(self.algorithm, merged, self.sampler.sample(columns, progress))
             gradients = {name: self._gradient(name, losses, weights[name]) for name in due}
         self.metric_names = list(losses)

@@ -37,15 +37,23 @@ def module_of(name):
     return importlib.import_module(f"offbench_baselines.{name}")
 
 
-def train(name, data, form, steps=11, seed=0, **wanted):
+def config_of(name, form, **wanted):
     """Of the wanted settings, the baseline gets those that it has."""
     known = {field.name for field in fields(module_of(name).Config)}
-    config = {key: value for key, value in (TINY | wanted).items() if key in known} | form
-    return module_of(name).train(data, Run(steps, seed, config=config))
+    return {key: value for key, value in (TINY | wanted).items() if key in known} | form
+
+
+def train(name, data, form, steps=11, seed=0, **wanted):
+    return module_of(name).train(data, Run(steps, seed, config=config_of(name, form, **wanted)))
 
 
 def weights(policy):
     return torch.cat([part.flatten() for part in getattr(policy, "trained", policy).algorithm.parameters()])
+
+
+def agree(one, other):
+    # Adam turns rounding in a gradient of zero into a whole step, so a few weights may differ.
+    return ((weights(one) - weights(other)).abs() < 1e-5).float().mean() > 0.99
 
 
 def act(policy, observations):
@@ -76,8 +84,28 @@ def test_its_step_traces_as_one_graph_that_does_what_the_eager_step_does(name, f
         return torch.no_grad()(lambda: graph(*step.state.values(), *step.sampler.columns)[0]), []
 
     monkeypatch.setattr(execution, "build", traced)
-    # Adam turns rounding in a gradient of zero into a whole step, so a few weights may differ.
-    assert ((weights(train(name, data, form)) - weights(eager)).abs() < 1e-5).float().mean() > 0.99
+    assert agree(train(name, data, form), eager)
+
+
+@every_case
+def test_stacked_seeds_give_what_separate_seeds_give(name, form, discrete):
+    data, runs = (
+        random_log(discrete=discrete),
+        [Run(11, seed, config=config_of(name, form)) for seed in (0, 1)],
+    )
+    for run, stacked in zip(runs, module_of(name).train_many(data, runs), strict=True):
+        assert (run.execution["mode"], run.step) == ("eager" if name == "dt" else "stacked", 11)
+        assert agree(stacked, train(name, data, form, seed=run.seed))
+
+
+@pytest.mark.slow
+@every_case
+def test_the_compiled_step_agrees_with_the_eager_one(name, form, discrete, compiler, monkeypatch):
+    data, run = random_log(discrete=discrete), Run(11, config=config_of(name, form, dropout=0.0))
+    eager = train(name, data, form, dropout=0.0)
+    monkeypatch.setattr(execution, "COMPILE_FROM_STEPS", 0)
+    assert agree(module_of(name).train(data, run), eager)
+    assert run.execution["mode"] == "compiled"
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ from offbench.engine import (
     execution,
     fit,
     logged,
-    loop,
     matmul,
+    phase,
 )
 from offbench.engine.problem import Codec
 from offbench_baselines import iql
@@ -83,7 +83,7 @@ def test_updates_match_pytorchs_own_adam_schedule_and_averaging():
 
 
 def test_a_resumed_fit_ends_as_an_unbroken_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(phase, "CHECKPOINT_SECONDS", 0)
 
     def interrupt(step, metrics):
         if step == 400:
@@ -210,7 +210,7 @@ def test_rerouted_products_are_products(sizes, left_flipped, right_flipped, bias
     bias = torch.randn(columns) if biased else None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matmul, "prefers_onednn", lambda: True)
-        product = matmul.CPU_DECOMPOSITIONS[torch.ops.aten.mm.default](left, right, bias)
+        product = matmul.cpu_decompositions(bfloat16=False)[torch.ops.aten.mm.default](left, right, bias)
     torch.testing.assert_close(product, left @ right + (bias if biased else 0))
 
 

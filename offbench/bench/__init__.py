@@ -1,0 +1,1 @@
+"""Throughput: how fast an agent trains inside the seal. `offbench.benchmark` runs it."""
