@@ -32,7 +32,10 @@ def write_dataset(
     spec: EnvSpec | None,
     metadata: Mapping[str, Any],
 ) -> None:
-    """`folder/data` appears whole or not at all. Keys that `observation_space` lacks are not stored."""
+    """`folder/data` appears whole or not at all. Keys that `observation_space` lacks are not stored.
+
+    Log-probabilities and seeds are left out where their arrays are empty.
+    """
     check_vacant(folder)
     # Minari cannot measure a dataset at a relative path.
     with staged(folder.absolute() / "data") as draft:
@@ -77,6 +80,7 @@ class _EpisodeWriter:
         self.root = file.id
         self.observation_space = observation_space
         self.count = 0
+        self._flags: dict[tuple[bytes, bytes], int] = {}
         # Without timestamps, the same episodes always give the same bytes.
         self.group_options, self.array_options = h5p.create(h5p.GROUP_CREATE), h5p.create(h5p.DATASET_CREATE)
         self.group_options.set_obj_track_times(False)
@@ -95,7 +99,7 @@ class _EpisodeWriter:
             (name, getattr(episodes, name), 0)
             for name in ("actions", "rewards", "terminations", "truncations")
         ]
-        arrays += [("infos/log_prob", episodes.log_probs, 0)]
+        arrays += [("infos/log_prob", episodes.log_probs, 0)] if len(episodes.log_probs) else []
         subgroups = sorted(
             {name[:i].encode() for name, _, _ in arrays for i, c in enumerate(name) if c == "/"}
         )
@@ -103,16 +107,28 @@ class _EpisodeWriter:
             (name.encode(), np.ascontiguousarray(array), extra, h5t.py_create(array.dtype, logical=True))
             for name, array, extra in arrays
         ]
-        rows = zip(ends.tolist(), episodes.lengths.tolist(), episodes.seeds, strict=True)
-        for i, (end, length, seed) in enumerate(rows):
+        for i, (end, length) in enumerate(zip(ends.tolist(), episodes.lengths.tolist(), strict=True)):
             group = h5g.create(self.root, b"episode_%d" % self.count, gcpl=self.group_options)
-            for key, value in [(b"id", self.count), (b"total_steps", length), (b"seed", seed)]:
+            for key, value in [
+                (b"id", self.count),
+                (b"total_steps", length),
+                *((b"seed", s) for s in episodes.seeds[i : i + 1]),
+            ]:
                 attribute = h5a.create(group, key, h5t.NATIVE_INT64, _dataspace(()))
                 attribute.write(np.array(value, dtype=np.int64), h5t.NATIVE_INT64)
             for subgroup in subgroups:
                 h5g.create(group, subgroup, gcpl=self.group_options)
             for key, array, extra, kind in columns:
                 part = array[end - length + extra * i : end + extra * (i + 1)]
+                # Episodes of one length and ending share their flags: a link is quicker than a dataset.
+                first = (
+                    self._flags.setdefault((key, part.tobytes()), self.count)
+                    if part.dtype == bool and part.ndim == 1
+                    else self.count
+                )
+                if first != self.count:
+                    group.links.create_hard(key, self.root, b"episode_%d/%b" % (first, key))
+                    continue
                 dataset = h5d.create(group, key, kind, _dataspace(part.shape), dcpl=self.array_options)
                 dataset.write(h5s.ALL, h5s.ALL, part, kind)
             self.count += 1

@@ -13,6 +13,8 @@ from offbench.errors import InputError
 from offbench.files import digest, home, make_folder, remove, staged
 from offbench.progress import console
 from offbench.registry.task import Task
+from offbench.tables.layout import SUFFIXES
+from offbench.tables.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def fetch(task: Task, *, verify: bool = False) -> Cached:
     files = task.source.files(task)
     stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     recipe = task.model_dump(mode="json", include={"id", "source", "horizon", "fingerprint"})
-    if recipe["source"].get("longest_episode_is_horizon"):
+    if recipe["source"].get("longest_episode_is_horizon") or task.source.kind == "table":
         del recipe["horizon"]
     folder = make_folder(home() / "datasets") / digest([store.FORMAT, recipe, stamps])[:24]
     with FileLock(folder.with_suffix(".lock")):
@@ -50,11 +52,13 @@ def fetch(task: Task, *, verify: bool = False) -> Cached:
             if cached.is_usable(verify):
                 return cached
         remove(folder)
-        data, fingerprint, notes = _read(task, files)
+        data, fingerprint, notes, words = _read(task, files)
         try:
             with staged(folder) as draft:
                 store.save(data, draft)
                 (draft / "notes").write_text("\n".join(notes), encoding="utf-8")
+                if words:
+                    (draft / "vocabulary").write_text(words.model_dump_json(), encoding="utf-8")
                 (draft / "fingerprint").write_text(fingerprint)
         except OSError as error:
             raise InputError(
@@ -65,22 +69,23 @@ def fetch(task: Task, *, verify: bool = False) -> Cached:
     return Cached(folder, fingerprint)
 
 
-def _note_oddities(data: Data) -> None:
+def _note_oddities(data: Data, words: Vocabulary | None) -> None:
     if not data.rewards.any():
         note("Every reward is zero, so there is nothing to learn but the logged behaviour.")
-    if overlong := np.count_nonzero(data.timesteps == data.horizon):
+    if (overlong := np.count_nonzero(data.timesteps == data.horizon)) and not (words and words.is_process):
         note(
             f"Episodes longer than the horizon of {data.horizon} steps: {overlong:,}, the longest with "
             f"{data.timesteps.max() + 1:,}. Agents get all their steps; their returns are cut at the horizon."
         )
 
 
-def _read(task: Task, files: list[Path]) -> tuple[Data, str, list[str]]:
+def _read(task: Task, files: list[Path]) -> tuple[Data, str, list[str], Vocabulary | None]:
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataNote)
-            data = task.source.read(task)
-            _note_oddities(data)
+            found = task.source.read(task)
+            data, words = found if isinstance(found, tuple) else (found, None)
+            _note_oddities(data, words or task.vocabulary)
         fingerprint = data.fingerprint()
         if task.fingerprint not in (None, fingerprint):
             raise DataError(
@@ -89,12 +94,14 @@ def _read(task: Task, files: list[Path]) -> tuple[Data, str, list[str]]:
             )
     except DataError as error:
         raise unusable(task.id, error, files, downloadable=task.listed) from error
-    return data, fingerprint, [str(each.message) for each in caught if each.category is DataNote]
+    return data, fingerprint, [str(each.message) for each in caught if each.category is DataNote], words
 
 
 def unusable(task_id: str, error: DataError, files: list[Path], *, downloadable: bool) -> InputError:
     # A Minari dataset is named by its folder, and a union by those of its parts.
     places = [path.parents[1] for path in files if path.match("data/metadata.json")] or files
+    if files and files[0].suffix.lower() in SUFFIXES and not downloadable and len(files) == 1:
+        return InputError(f"Cannot use {files[0]}. {error}")
     remedy = "Remove it to download it again, or replace it." if downloadable else "Repair or replace it."
     advice = f" The copy is in {' and '.join(map(str, places))}. {remedy}" if places else ""
     return InputError(f"Cannot use the data of {task_id}. {error}{advice}")

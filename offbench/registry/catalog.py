@@ -52,8 +52,10 @@ def task(given: TaskName) -> Task:
     """An entry's id, the path of a log, or any other Minari id. A `Task` of one's own is never ranked."""
     if isinstance(given, Task):
         return given if given == tasks().get(given.id) else _own(given)
+    if hasattr(given, "to_parquet"):
+        return unlisted.from_frame(given)
     if not isinstance(given, str | os.PathLike):
-        raise InputError(f"A task is an id or a path, not {given!r:.80}.")
+        raise InputError(f"A task is an id, a path or a DataFrame, not {given!r:.80}.")
     name = os.fspath(given)
     if name in tasks():
         return tasks()[name]

@@ -1,7 +1,7 @@
 """Where a task's data comes from.
 
 A source has two methods. `files(task)` makes sure that its files are on this machine and lists them, so that
-the cache notices when one changes. `read(task)` turns them into `Data`.
+the cache notices when one changes. `read(task)` turns them into `Data`, with a table's vocabulary.
 """
 
 import os
@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import BaseModel, ConfigDict
 
 from offbench.data import Data, DataError, flat, minari
+from offbench.data.reading import note
 from offbench.envs.toy import toy_log
 from offbench.files import home, minari_root
 from offbench.progress import bar
 from offbench.registry import specs
 from offbench.registry.download import Published, download_d4rl, download_minari
 from offbench.registry.goals import ended_at_goal
+from offbench.tables.layout import Layout
+from offbench.tables.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from offbench.registry.task import Task
@@ -69,6 +72,8 @@ class MinariSource(BaseModel):
         with bar(f"Reading {task.id}") as update:
             episodes = log.episodes(update)
             data = log.as_data(ended_at_goal(episodes) if self.end_at_goal else episodes, task.horizon)
+        for text in minari.metadata(folders[0]).get("offbench_notes", []):
+            note(str(text))
         longest = int(data.timesteps.max()) + 1
         return replace(data, horizon=longest) if self.longest_episode_is_horizon else data
 
@@ -107,3 +112,20 @@ class FileSource(BaseModel):
 
     def read(self, task: "Task") -> Data:
         return flat.read(self.path, None if self.longest_episode_is_horizon else task.horizon)
+
+
+class TableSource(BaseModel):
+    """A user's table whose columns have the usual names."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: Literal["table"]
+    path: Path
+
+    def files(self, task: "Task") -> list[Path]:
+        return [self.path]
+
+    def read(self, task: "Task") -> tuple[Data, Vocabulary]:
+        from offbench.tables import reader
+
+        return reader.read(self.path, Layout())

@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from offbench.envs.simulator import Simulator
 from offbench.registry.builtin import BuiltinSource
 from offbench.registry.goals import Goals
-from offbench.registry.sources import D4RLSource, FileSource, MinariSource, ToySource
+from offbench.registry.sources import D4RLSource, FileSource, MinariSource, TableSource, ToySource
+from offbench.tables.vocabulary import Vocabulary
 
 TRACKS = {"quick": 30_000, "full": 1_000_000}
 
@@ -44,7 +45,8 @@ class Task(BaseModel):
     """Agents can set their config per family."""
     suites: list[str] = []
     source: Annotated[
-        ToySource | MinariSource | D4RLSource | FileSource | BuiltinSource, Field(discriminator="kind")
+        ToySource | MinariSource | D4RLSource | FileSource | TableSource | BuiltinSource,
+        Field(discriminator="kind"),
     ]
     fingerprint: str | None = None
     """The pin: `Data.fingerprint()` of the right data."""
@@ -59,6 +61,8 @@ class Task(BaseModel):
     """With these, an episode's outcome is the number of them that it reaches. Otherwise it is its return."""
     reference: Reference | None = None
     reference_rule: ReferenceRule | None = None
+    vocabulary: Vocabulary | None = None
+    """For a log that came from a table."""
     listed: bool = True
     """False for a user's own log, or any other without an entry."""
 

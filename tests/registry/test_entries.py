@@ -167,7 +167,7 @@ def test_d4rl_pins_are_the_published_ones(real_data):
         ("nul\0-v0", "no task or suite"),
         ("", "The suites are"),
         ("minari-antmaze", "is a suite"),
-        (7, "an id or a path"),
+        (7, "an id, a path or a DataFrame"),
     ],
     ids=lambda value: repr(value)[:30],
 )

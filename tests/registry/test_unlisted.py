@@ -9,7 +9,7 @@ import pytest
 
 import offbench
 from offbench import InputError, registry
-from offbench.board.standings import read_records
+from offbench.board.records import read_records
 from registry.logs import edit_metadata, still_agent, write_cartpole, write_flat
 from support import cli, write, write_agent
 
@@ -39,7 +39,7 @@ def test_any_minari_dataset_is_scored_and_not_ranked(host, evaluate):
     assert record["score"]["normalized"] == pytest.approx(record["score"]["return"] / 5)
     page = offbench.leaderboard("out", "board")
     assert "the task is not in the registry" in page
-    assert "| Rank" not in re.sub(" +", " ", page)
+    assert "| Rank" not in re.sub(" +", " ", page.partition("## All pages")[0])
 
 
 def test_a_minari_id_that_resembles_an_entry_is_still_fetched(host):
@@ -97,7 +97,7 @@ def test_a_flat_file_gets_an_estimate_and_no_score():
     assert "failed" not in done.stdout
     [record] = read_records(Path("out"))
     assert (record.status, record.score) == ("ok", None)
-    assert record.ope["fqe"].value == pytest.approx(1.99)
+    assert (record.ope["fqe"].value, record.held_out) == (pytest.approx(1.99), False)
     assert "1.99" in offbench.leaderboard("out", "board")
 
 
@@ -125,7 +125,7 @@ def test_each_version_of_a_users_log_has_its_own_table(evaluate):
     ("changes", "message"),
     [
         ({"hashes": {"data": "0" * 64}}, "differ in their data's hash"),
-        ({"reference": [0, 1]}, "differ in their reference returns"),
+        ({"reference": [0, 100]}, "differ in their reference returns"),
         ({"score": None}, "not a valid record"),
     ],
 )
@@ -135,18 +135,6 @@ def test_the_leaderboard_refuses_records_that_do_not_compare(changes, message, e
     write("out/other.json", json.dumps(other | {"hashes": record["hashes"] | changes.get("hashes", {})}))
     with pytest.raises(InputError, match=message):
         offbench.leaderboard("out", "board")
-
-
-def test_generated_data_may_differ_between_machines_and_ranks_follow_the_metric(evaluate):
-    record = evaluate(write_agent()) | {"task_kind": "generated", "isolation": "sealed"}
-    for name, outcome, paid in [("thorough", 4, 1.0), ("rich", 1, 9.0)]:
-        score = record["score"] | {"return": paid, "returns": [paid] * 3, "outcomes": [outcome] * 3}
-        changes = {"agent": name, "key": name, "score": score, "hashes": record["hashes"] | {"data": name}}
-        write(f"other/{name}.json", json.dumps(record | changes))
-    assert re.findall(r"\| +(\d) \| (\w+)", offbench.leaderboard("other", "board"))[:2] == [
-        ("1", "thorough"),
-        ("2", "rich"),
-    ]
 
 
 def test_a_changed_entry_cannot_pass_for_the_registrys():

@@ -1,0 +1,57 @@
+"""Hold episodes out of training, so that a policy is estimated on some that it has never seen."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from filelock import FileLock
+
+from offbench.data import Array, Data, store
+from offbench.files import digest, staged
+from offbench.registry.cache import Cached
+from offbench.registry.task import Task
+
+HELD_OUT_SHARE = 0.3
+MIN_EPISODES = 7
+MIN_WINDOWS = 20
+
+
+class Split(NamedTuple):
+    training: Cached
+    held_out: Cached
+    choosing: Cached
+    judging: Cached
+    """The two halves of `held_out`: one picks a candidate, and the other estimates it."""
+
+
+def _part(data: Data, timesteps: Array, rows: Array) -> Data:
+    columns: dict[str, Any] = {name: array[rows] for name, array in data.arrays().items()}
+    columns["timesteps"] = timesteps[rows]
+    columns["truncations"] = np.append(timesteps[rows][1:] == 0, True) & ~columns["terminations"]
+    return replace(data, **columns)
+
+
+def split(task: Task, cached: Cached) -> Split | None:
+    """The latest episodes are held out where the log has an order in time. None where there are too few."""
+    data, words = cached.load(), task.vocabulary
+    timesteps, is_process = data.timesteps, bool(words and words.is_process)
+    if is_process:
+        timesteps = timesteps % max(1, min(data.horizon, len(data) // MIN_WINDOWS))
+    pieces = np.cumsum(timesteps == 0) - 1
+    if (count := int(pieces[-1]) + 1) < MIN_EPISODES:
+        return None
+    is_ordered = is_process or bool(words and words.in_time_order)
+    places = pieces if is_ordered else np.random.RandomState(0).permutation(count)[pieces]
+    first, second = (count - round(share * count) for share in (HELD_OUT_SHARE, HELD_OUT_SHARE / 2))
+    parts = []
+    for name, (low, high) in zip(
+        Split._fields, [(0, first), (first, count), (first, second), (second, count)], strict=True
+    ):
+        fingerprint = digest([cached.fingerprint, name, is_ordered, is_process])
+        folder = cached.folder.with_name(fingerprint[:24])
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                with staged(folder) as draft:
+                    store.save(_part(data, timesteps, (low <= places) & (places < high)), draft)
+        parts.append(Cached(folder, fingerprint))
+    return Split(*parts)

@@ -1,0 +1,1 @@
+"""Logs in tables: CSV, TSV, Parquet and DataFrames."""
