@@ -4,7 +4,7 @@ import json
 import math
 import statistics
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -49,22 +49,54 @@ class Score(Return):
         return self
 
 
-class Estimate(_Part):
-    model_config = ConfigDict(extra="allow")
-
+class Interval(_Part):
     value: float
     low: float
     high: float
+
+
+class Estimate(Interval):
+    """Its further fields are the diagnostics that apply to it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    trusted: bool = False
+    doubts: list[str] = []
 
 
 class Unavailable(_Part):
     unavailable: str
 
 
+class Verdict(_Part):
+    """On whether the policy's discounted return is above that of the logged behaviour."""
+
+    answer: Literal["better", "worse", "the data can't tell"]
+    reason: str
+    basis: str | None
+    behaviour: Interval | None
+    lower_bound: float | None
+
+
+class Candidate(_Part):
+    agent: str
+    settings: dict[str, Any]
+    estimate: float | None
+    trusted: bool
+
+
+class Selection(_Part):
+    by: str
+    candidates: list[Candidate]
+    """The chosen one first."""
+
+
 class Execution(_Part):
     """What the engine says that it did."""
 
-    mode: Literal["eager", "compiled", "cuda-graph", "compiled+cuda-graph"] | None = None
+    mode: (
+        Annotated[str, Field(pattern=r"^((eager|stacked|compiled|bfloat16|cuda-graph)\+?){1,4}$")] | None
+    ) = None
     compile_seconds: float | None = None
     parameters: int | None = None
 
@@ -80,6 +112,8 @@ class Training(Execution):
 
 class Hashes(_Part):
     agent: str
+    source: str | None = None
+    """The agent's own files, without the baselines that they import."""
     engine: str | None
     data: str
     policy: str | None = None
@@ -108,6 +142,10 @@ class Record(_Part):
     data_score: Return | None
     """The log's own, over its whole episodes. None where it holds only fragments."""
     ope: dict[str, Estimate | Unavailable] = {}
+    verdict: Verdict | None = None
+    held_out: bool = False
+    """The estimates use episodes that the agent was not given."""
+    selection: Selection | None = None
     train: Training | None = None
     config: dict[str, Any]
     submission: dict[str, Any]
@@ -115,6 +153,8 @@ class Record(_Part):
     hashes: Hashes
     policy: str | None = None
     """The frozen policy's folder, relative to the results folder."""
+    commit: str | None = None
+    """Of offbench, where it ran from a clone or was installed from one."""
     versions: dict[str, str]
     hardware: dict[str, Any]
 
@@ -125,6 +165,15 @@ class Record(_Part):
         needs_no_score = not failed and self.task_kind == "unlisted"
         if (failed != (self.score is None) and not needs_no_score) or failed != (self.error is not None):
             raise ValueError("a failed record has an error and no score; any other, the reverse")
+        return self
+
+    @model_validator(mode="after")
+    def _is_normalised_by_its_reference(self) -> Self:
+        if self.score and (self.reference or self.score.normalized is not None):
+            random, expert = self.reference or (0, 0)
+            due = 100 * (self.score.outcome - random) / (expert - random) if expert != random else math.nan
+            if self.score.normalized is None or not math.isclose(self.score.normalized, due, abs_tol=1e-6):
+                raise ValueError("the normalised score disagrees with its episodes and reference")
         return self
 
     def as_json(self) -> dict[str, Any]:

@@ -1,34 +1,29 @@
-"""Group records into the rows of a leaderboard."""
+"""Group records into the rows of a leaderboard, and decide which of them are ranked."""
 
-import os
-import statistics
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
-from offbench.errors import InputError
+import numpy as np
+
+from offbench import registry
+from offbench.data import Array
 from offbench.record import Record, Score
 
-
-def read_records(results: Path) -> list[Record]:
-    if not results.is_dir():
-        raise InputError(f"There is no results folder {results}. `offbench evaluate` makes it.")
-    records: dict[str, tuple[Path, Record]] = {}
-    for parent, folders, names in os.walk(results):
-        # Agents can write under `.runs`.
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(parent, n) for n in sorted(names) if n.endswith(".json") and not n.startswith(".")):
-            record = Record.read(path)
-            first, same_run = records.setdefault(record.key, (path, record))
-            if (same_run.status, same_run.score) != (record.status, record.score):
-                raise InputError(f"{first} and {path} record the same run differently. Keep the first made.")
-    return [records[key][1] for key in sorted(records)]
+MIN_SEEDS = {"quick": 3, "full": 5}
+MUJOCO_RANGE = (3, 2, 3), (3, 5)
+"""The releases with the physics of the datasets."""
+WITHOUT_MUJOCO = {"toy", "cartpole", "sepsis"}
 
 
 @dataclass(frozen=True)
 class Row:
-    """The seeds of an agent's latest attempt."""
+    """The seeds of an agent's latest attempt on one task and track."""
 
     records: list[Record]
+    objection: Callable[[Record], str | None] = lambda record: None
+    """A further reason not to rank it."""
 
     @property
     def first(self) -> Record:
@@ -39,64 +34,68 @@ class Row:
         return [record.score for record in self.records if record.score]
 
     @property
+    def failures(self) -> int:
+        return sum(record.status == "failed" for record in self.records)
+
+    @cached_property
+    def points(self) -> Array:
+        """Each seed's score, in a matrix of one task. A failed run scores 0, like a random policy."""
+        scores = [record.score for record in self.records]
+        return np.array(
+            [[(s.outcome if s.normalized is None else s.normalized) if s else 0.0 for s in scores]]
+        )
+
+    @cached_property
     def unranked_because(self) -> str | None:
-        if self.first.task_kind == "unlisted":
+        first, seeds = self.first, [record.seed for record in self.records]
+        task = registry.tasks().get(first.task)
+        if task is None or first.task_kind == "unlisted":
             return "the task is not in the registry"
-        if self.first.development:
-            return f"development run of {self.first.steps:,} steps"
-        if self.first.isolation != "sealed":
+        if first.development or any(record.steps != task.steps.get(first.track) for record in self.records):
+            return f"development run of {first.steps:,} steps"
+        if first.isolation != "sealed":
             return "not sealed"
-        if failures := len(self.records) - len(self.scores):
-            return f"{failures} of {len(self.records)} seeds failed"
-        if [record.seed for record in self.records] != list(range(len(self.records))):
+        if task.family not in WITHOUT_MUJOCO and not all(map(_has_the_physics, self.records)):
+            return "another MuJoCo's physics"
+        if any(record.reference is None for record in self.records):
+            return "no reference returns"
+        if not _has_the_terms(first, task):
+            return "other data or reference returns than the registry's"
+        if seeds != list(range(len(seeds))):
             return "seeds are missing"
-        return None
-
-    @property
-    def mean_outcome(self) -> float:
-        return statistics.fmean(score.outcome for score in self.scores)
+        if len(seeds) < MIN_SEEDS[first.track]:
+            return f"fewer than {MIN_SEEDS[first.track]} seeds"
+        return self.objection(first)
 
 
-def _headings(records: list[Record]) -> dict[tuple[str, str], str]:
-    """For each task and hash of its data, the tables that its records go in."""
-    by_task: dict[str, list[Record]] = {}
+def _has_the_physics(record: Record) -> bool:
+    version = tuple(map(int, re.findall(r"\d+", record.versions.get("mujoco", ""))))
+    return MUJOCO_RANGE[0] <= version < MUJOCO_RANGE[1]
+
+
+def _has_the_terms(record: Record, task: registry.Task) -> bool:
+    reference = (task.reference.random, task.reference.expert) if task.reference else record.reference
+    return record.reference == reference and task.fingerprint in (None, record.hashes.data)
+
+
+def standings(
+    records: list[Record], objection: Callable[[Record], str | None] = lambda record: None
+) -> dict[str, list[Row]]:
+    """Of one task: for each track, the ranked rows from the best down, and then the others."""
+    attempts: dict[tuple[str, str, int, str], dict[tuple[int, str], list[Record]]] = {}
     for record in records:
-        by_task.setdefault(record.task, []).append(record)
-    headings: dict[tuple[str, str], str] = {}
-    for task, of_task in by_task.items():
-        hashes, kinds = {r.hashes.data for r in of_task}, {r.task_kind for r in of_task}
-        if "fixed" in kinds:
-            listed = [r for r in of_task if r.task_kind != "unlisted"]
-            _refuse_mixture(task, "data's hash", {r.hashes.data: r for r in listed})
-            _refuse_mixture(task, "reference returns", {str(r.reference): r for r in listed if r.reference})
-        apart = "unlisted" in kinds and len(hashes) > 1
-        headings |= {(task, data): f"{task}, data {data[:12]}" if apart else task for data in hashes}
-    return headings
-
-
-def _refuse_mixture(task: str, what: str, examples: dict[str, Record]) -> None:
-    if len(examples) > 1:
-        found = "; ".join(
-            f"{r.agent}, seed {r.seed}, has {value:.40}" for value, r in sorted(examples.items())
-        )
-        raise InputError(
-            f"The records of {task} differ in their {what}, so their scores do not compare: {found}. "
-            "Keep the records of one, and run the others again on the same data."
-        )
-
-
-def standings(records: list[Record]) -> dict[tuple[str, str], list[Row]]:
-    """For each task and track, the rows in order: the ranked ones by the task's metric, then the others."""
-    attempts: dict[tuple[str, str, str, int, str], dict[tuple[int, str], list[Record]]] = {}
-    headings = _headings(records)
-    for record in records:
-        task = headings[record.task, record.hashes.data]
-        entry = attempts.setdefault((task, record.track, record.agent, record.steps, record.isolation), {})
+        entry = attempts.setdefault((record.track, record.agent, record.steps, record.isolation), {})
         entry.setdefault((record.attempt, record.hashes.attempt), []).append(record)
-    boards: dict[tuple[str, str], list[Row]] = {}
-    for (task, track, *_), tried in sorted(attempts.items()):
+    tracks: dict[str, list[Row]] = {}
+    for (track, *_), tried in sorted(attempts.items()):
         latest = sorted(tried[max(tried)], key=lambda record: record.seed)
-        boards.setdefault((task, track), []).append(Row(latest))
-    for rows in boards.values():
-        rows.sort(key=lambda row: (True, 0) if row.unranked_because else (False, -row.mean_outcome))
-    return boards
+        tracks.setdefault(track, []).append(Row(latest, objection))
+    for rows in tracks.values():
+        rows.sort(key=lambda row: (bool(row.unranked_because), -round(row.points.mean(), 9)))
+    return tracks
+
+
+def matrix(rows: list[Row]) -> Array:
+    """One agent's rows on several tasks, with as many seeds as all of them have."""
+    seeds = min(len(row.records) for row in rows)
+    return np.concatenate([row.points[:, :seeds] for row in rows])

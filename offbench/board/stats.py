@@ -1,0 +1,73 @@
+"""Statistics over normalised scores, after Agarwal et al. (2021). `scores` is a matrix of tasks by seeds."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from offbench.data import Array
+from offbench.ope.finding import Interval
+
+RESAMPLES = 2000
+FEW_SEEDS = 10
+
+
+def mean(scores: Array) -> Array:
+    return np.asarray(scores.mean((-2, -1)))
+
+
+def interquartile_mean(scores: Array) -> Array:
+    runs = np.sort(scores.reshape(*scores.shape[:-2], -1))
+    return np.asarray(runs[..., runs.shape[-1] // 4 : runs.shape[-1] - runs.shape[-1] // 4].mean(-1))
+
+
+def _seed_choices(scores: Array, stream: int = 0) -> Array:
+    # Unlike `default_rng`, its numbers are the same in every NumPy, and so are the pages.
+    return np.random.RandomState(stream).randint(scores.shape[1], size=(RESAMPLES, *scores.shape))
+
+
+def _percentiles(value: float, resampled: Array) -> Interval:
+    return Interval(float(value), *np.quantile(resampled, [0.025, 0.975]).tolist())
+
+
+def bootstrap(statistic: Callable[[Array], Array], scores: Array) -> Interval:
+    """At 95%. Seeds are drawn anew within each task."""
+    if scores.shape[1] < 2:
+        return Interval(float(statistic(scores)), -np.inf, np.inf)
+    resampled = np.take_along_axis(scores[None], _seed_choices(scores), axis=2)
+    return _percentiles(float(statistic(scores)), statistic(resampled))
+
+
+def improvement(ours: Array, theirs: Array) -> Interval:
+    """The probability that a run of ours beats one of theirs on a random task. A draw counts half."""
+    wins = (1 + np.sign(ours[:, :, None] - theirs[:, None])) / 2
+    left, right = (
+        np.eye(scores.shape[1])[_seed_choices(scores, stream)].mean(2).swapaxes(0, 1)
+        for stream, scores in enumerate([ours, theirs])
+    )
+    return _percentiles(wins.mean(), ((left @ wins) * right).sum(2).mean(0))
+
+
+def difference(ours: Array, theirs: Array) -> Interval:
+    """Of the means, with Welch's 95% interval: over a few seeds, a bootstrap is too sure of itself."""
+    gap = float(ours.mean() - theirs.mean())
+    if min(ours.shape[1], theirs.shape[1]) < 2:
+        return Interval(gap, -np.inf, np.inf)
+    parts = [
+        (side.var(1, ddof=1) / side.shape[1] / len(side) ** 2, side.shape[1] - 1) for side in (ours, theirs)
+    ]
+    variance = sum(float(part.sum()) for part, _ in parts)
+    freedom = variance**2 / (sum(float(part @ part) / count for part, count in parts) or 1)
+    return Interval.student(gap, variance, 1 + max(freedom, 1))
+
+
+def is_tie(gap: Interval) -> bool:
+    return gap.low <= 1e-9 and gap.high >= -1e-9
+
+
+def ranks(ordered: list[Array]) -> list[str]:
+    """Those that tie with the first of their group share its rank, marked with =."""
+    leaders: list[int] = []
+    for place, scores in enumerate(ordered):
+        ties = leaders and is_tie(difference(ordered[leaders[-1]], scores))
+        leaders.append(leaders[-1] if ties else place)
+    return [f"{leader + 1}{'=' * (leaders.count(leader) > 1)}" for leader in leaders]
