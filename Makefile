@@ -3,16 +3,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 DEMO_AGENTS := bc dqn cql iql submissions/dqn-scalar-action
+BASELINES := bc dqn bcq bear cql iql onestep ispg td3bc awac rebrac fql edac dt
 TOY_AGENTS := $(DEMO_AGENTS) bcq bear onestep ispg
 
-.PHONY: install demo test leaderboard
+.PHONY: install demo test test-slow test-slurm gpu-check baselines leaderboard
 
 install: $(VENV)/installed
 
 demo: install
-	@for agent in $(DEMO_AGENTS); do \
-		$(BIN)/offbench evaluate $$agent --task toy --seeds 2 --device cpu --out results/demo/records || exit; \
-	done
+	@$(BIN)/offbench evaluate $(DEMO_AGENTS) --task toy --seeds 3 --device cpu --out results/demo/records
 	@echo
 	@$(BIN)/offbench leaderboard --results results/demo/records --out results/demo
 
@@ -23,9 +22,28 @@ test: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8
 
+test-slow: $(VENV)/installed-dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 -m slow
+
+test-slurm: $(VENV)/installed-dev
+	tests/with-slurm $(BIN)/pytest tests/workflows/test_slurm.py
+
+# It needs no network once the install has been made.
+gpu-check: $(VENV)/installed-dev
+	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'PyTorch finds no GPU.')"
+	$(BIN)/pytest --numprocesses 3 -m gpu tests/engine
+	$(BIN)/offbench bench iql td3bc --device cuda --seconds 2 --out leaderboard/bench
+	$(BIN)/offbench bench cql --device cuda --seconds 2 --seeds 1 --out leaderboard/bench
+	$(BIN)/offbench leaderboard
+
+# Every baseline that applies, on SUITE. Finished runs are skipped.
+baselines: install
+	$(BIN)/offbench evaluate $(BASELINES) --task "$${SUITE:-core}" --track "$${TRACK:-quick}" \
+		--seeds "$$([ "$$TRACK" = full ] && echo 5 || echo 3)"
+
 # The committed toy records and the page. Finished runs are skipped.
 leaderboard: install
-	for agent in $(TOY_AGENTS); do $(BIN)/offbench evaluate $$agent --task toy --seeds 3 --device cpu || exit; done
+	$(BIN)/offbench evaluate $(TOY_AGENTS) --task toy --seeds 3 --device cpu
 	$(BIN)/offbench leaderboard
 
 $(BIN)/python:

@@ -6,23 +6,51 @@ from typing import TYPE_CHECKING, Any
 from offbench.errors import InputError
 
 if TYPE_CHECKING:
+    from offbench.bench.timing import benchmark
     from offbench.board.pages import leaderboard
     from offbench.harness.baselines import agents
     from offbench.harness.debugging import train
     from offbench.harness.deployment import load_policy
-    from offbench.harness.evaluation import evaluate
     from offbench.registry import load
+    from offbench.workflows.cluster import Slurm
+    from offbench.workflows.evaluation import evaluate
+    from offbench.workflows.monitoring import curves, status
+    from offbench.workflows.submitting import check, compare, new, verify
 
-__all__ = ["InputError", "agents", "evaluate", "leaderboard", "load", "load_policy", "train"]
+__all__ = [
+    "InputError",
+    "Slurm",
+    "agents",
+    "benchmark",
+    "check",
+    "compare",
+    "curves",
+    "evaluate",
+    "leaderboard",
+    "load",
+    "load_policy",
+    "new",
+    "status",
+    "train",
+    "verify",
+]
 
 # Imported on first use: the command line starts quickly, and a sealed process has none of them.
 _MODULES = {
+    "Slurm": "workflows.cluster",
     "agents": "harness.baselines",
-    "evaluate": "harness.evaluation",
+    "benchmark": "bench.timing",
+    "check": "workflows.submitting",
+    "compare": "workflows.submitting",
+    "curves": "workflows.monitoring",
+    "evaluate": "workflows.evaluation",
     "leaderboard": "board.pages",
     "load": "registry",
     "load_policy": "harness.deployment",
+    "new": "workflows.submitting",
+    "status": "workflows.monitoring",
     "train": "harness.debugging",
+    "verify": "workflows.submitting",
 }
 
 

@@ -4,8 +4,8 @@ import sys
 
 import typer
 
-from offbench.cli import board, collect, datasets, demo, runs
-from offbench.errors import AgentError, InputError, StaleError
+from offbench.cli import bench, board, collect, datasets, demo, monitoring, runs, submitting
+from offbench.errors import AgentError, InputError, Interrupted, StaleError
 
 app = typer.Typer(
     help="A sealed benchmark for offline reinforcement learning.",
@@ -18,7 +18,14 @@ app = typer.Typer(
 app.command()(runs.evaluate)
 app.command()(runs.train)
 app.command()(runs.agents)
+app.command()(monitoring.status)
+app.command()(monitoring.curves)
 app.command()(board.leaderboard)
+app.command()(submitting.new)
+app.command()(submitting.check)
+app.command()(submitting.compare)
+app.command()(submitting.verify)
+app.command()(bench.bench)
 app.command()(collect.collect)
 app.add_typer(datasets.app, name="datasets")
 app.add_typer(demo.app, name="demo")
@@ -27,6 +34,6 @@ app.add_typer(demo.app, name="demo")
 def main() -> None:
     try:
         app(prog_name="offbench")
-    except (InputError, AgentError, StaleError, OSError) as error:
+    except (InputError, AgentError, Interrupted, StaleError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

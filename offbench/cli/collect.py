@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from offbench.cli.runs import parse_settings
+from offbench.cli.options import parse_settings
 
 
 def collect(

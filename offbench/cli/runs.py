@@ -1,60 +1,63 @@
 """`offbench evaluate`, `offbench train` and `offbench agents`."""
 
 import json
-from contextlib import suppress
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 import offbench
+from offbench.cli.options import (
+    RESULTS,
+    AsJson,
+    Device,
+    Python,
+    Results,
+    Settings,
+    Track,
+    parse_settings,
+    parse_sweeps,
+)
 from offbench.errors import InputError
 
 AgentName = Annotated[str, Argument(help="A baseline's name, a .py file or a folder.")]
-Track = Annotated[str, Option(metavar="quick|full", help="The update budget.")]
 Steps = Annotated[int | None, Option(metavar="N", help="Another budget: a development run, never ranked.")]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting. May repeat.")
-]
-Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
-
-
-def parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    """A value is JSON or a Python literal, and otherwise text."""
-    import ast
-
-    config: dict[str, Any] = {}
-    for setting in settings or []:
-        name, equals, text = (part.strip() for part in setting.partition("="))
-        if not (name and equals):
-            raise InputError(f"--set takes KEY=VALUE, not {setting!r}.")
-        config[name] = text
-        for parse in (ast.literal_eval, json.loads):
-            with suppress(ValueError, SyntaxError, TypeError):
-                config[name] = parse(text)
-    return config
 
 
 def evaluate(
-    agent: AgentName,
-    task: Annotated[list[str], Option("--task", metavar="TASK", help="A task's id or a suite. May repeat.")],
+    agent: Annotated[list[str], Argument(metavar="AGENT...", help="Baselines' names, .py files or folders.")],
+    task: Annotated[
+        list[str], Option("--task", metavar="TASK", help="An id, a suite or a log's file. May repeat.")
+    ],
     seeds: Annotated[int, Option(metavar="N", help="Run seeds 0 to N-1.")] = 1,
     track: Track = "quick",
     steps: Steps = None,
     settings: Settings = None,
-    ope: Annotated[str, Option(metavar="NAMES|all|none", help="Off-policy estimators.")] = "fqe",
+    sweep: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B,C", help="Choose among these by OPE. May repeat.")
+    ] = None,
+    ope: Annotated[
+        str, Option(metavar="NAMES|all|none", help="Off-policy estimators. By default, all but model.")
+    ] = "default",
     device: Device = "auto",
-    python: Annotated[str | None, Option(metavar="PATH", help="The agent's own interpreter.")] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="The results folder.")] = Path("leaderboard/records"),
+    python: Python = None,
+    out: Results = RESULTS,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="Limit on training, and on each call of the policy.")
     ] = None,
     memory: Annotated[float | None, Option(metavar="GIB", help="Limit on the memory of each run.")] = None,
     rehearsal: Annotated[bool, Option(help="First train for a moment, to find mistakes early.")] = True,
-    as_json: Annotated[bool, Option("--json", help="Print only the records.")] = False,
+    executor: Annotated[str, Option(metavar="local|slurm", help="Where the runs are made.")] = "local",
+    partition: Annotated[str | None, Option(metavar="NAME", help="Slurm: the partition.")] = None,
+    time: Annotated[int, Option(metavar="MINUTES", help="Slurm: a job is requeued after so long.")] = 240,
+    gpus: Annotated[int, Option(metavar="0|1", help="Slurm: for each job.")] = 0,
+    cpus: Annotated[int, Option(metavar="N", help="Slurm: for each job.")] = 1,
+    wait: Annotated[bool, Option(help="Slurm: stay until the jobs have ended.")] = True,
+    as_json: AsJson = False,
 ) -> None:
-    """Train an agent sealed, estimate its value, and score it once."""
+    """Train agents sealed, estimate their values, and score them once."""
+    if executor not in ("local", "slurm") or (executor == "local" and (partition or gpus or not wait)):
+        raise InputError("--executor is local or slurm, and --partition, --gpus and --no-wait are for slurm.")
     records = offbench.evaluate(
         agent,
         task,
@@ -62,6 +65,7 @@ def evaluate(
         track=track,
         steps=steps,
         config=parse_settings(settings),
+        sweep=parse_sweeps(sweep),
         ope=ope,
         device=device,
         python=python,
@@ -69,6 +73,9 @@ def evaluate(
         timeout=timeout,
         memory=memory,
         rehearsal=rehearsal,
+        executor=offbench.Slurm(partition, time, gpus, cpus, memory or 8, wait)
+        if executor == "slurm"
+        else None,
         table=not as_json,
     )
     if as_json:
@@ -102,7 +109,7 @@ def train(
         raise typer.Exit(1) from None
 
 
-def agents(as_json: Annotated[bool, Option("--json", help="Print them as JSON.")] = False) -> None:
+def agents(as_json: AsJson = False) -> None:
     """List the baselines, with their papers and settings."""
     from offbench.harness.baselines import as_text
 

@@ -28,6 +28,8 @@ class Agent:
     shown_as: dict[str, str]
     submission: Submission
     hash: str
+    own_hash: str
+    """Without the baselines that it imports."""
     engine_hash: str | None
     is_baseline: bool
 
@@ -35,9 +37,11 @@ class Agent:
     def is_folder(self) -> bool:
         return ENTRY not in self.shown_as
 
-    @property
-    def trains_many(self) -> bool:
-        return source.defines(self.files[ENTRY], "train_many")
+    def trains_many(self, device: str) -> bool:
+        """The engine's stack pays only on a GPU. On the CPU, a process for each core is faster."""
+        found = source.definition(self.files[ENTRY], "train_many") or ""
+        is_stack = found.endswith("stack_seeds(train)") or found.startswith("from offbench_baselines")
+        return bool(found) and not (is_stack and device == "cpu")
 
     @classmethod
     def find(cls, given: str | os.PathLike[str], skipped: Iterable[Path] = ()) -> "Agent":
@@ -89,6 +93,7 @@ class Agent:
             shown_as,
             Submission.read(settings) if settings and settings.exists() else Submission(),
             hash=files_digest(files),
+            own_hash=files_digest(own),
             engine_hash=files_digest(source.engine_code()) if uses_engine else None,
             is_baseline=is_baseline,
         )

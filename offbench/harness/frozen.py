@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import stat
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,7 @@ def _hash(folder: Path, manifest: dict[str, Any]) -> str:
 
 
 def freeze(agent: Agent, state: Path, folder: Path, **about: Any) -> str:
-    """Move `state` into a new frozen policy, and return its hash. `about` includes the `config`."""
+    """Copy `state` into a new frozen policy, and return its hash. `about` includes the `config`."""
     try:
         _check_state(state)
     except OSError as error:
@@ -52,7 +53,8 @@ def freeze(agent: Agent, state: Path, folder: Path, **about: Any) -> str:
     remove(folder)
     with staged(folder) as draft:
         write_files(draft, agent.files)
-        state.rename(draft / "state")
+        # Not moved, so that a crash before the folder has its name loses nothing.
+        shutil.copytree(state, draft / "state")
         manifest = {"format": FORMAT, "agent": agent.name, **about}
         policy_hash = _hash(draft, manifest)
         (draft / MANIFEST).write_text(json.dumps(manifest | {"hash": policy_hash}, indent=1))

@@ -1,7 +1,9 @@
 """This machine: what to record about it, and how to share it out among runs."""
 
+import json
 import platform
 import re
+import subprocess
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -20,10 +22,6 @@ MAX_THREADS = 4
 RECORDED_PACKAGES = ["offbench", "gymnasium", "gymnasium-robotics", "minari", "mujoco"]
 
 
-def memory() -> int:
-    return int(psutil.virtual_memory().total)
-
-
 @cache
 def hardware(gpu: bool) -> dict[str, Any]:
     cpuinfo = Path("/proc/cpuinfo")
@@ -32,7 +30,7 @@ def hardware(gpu: bool) -> dict[str, Any]:
     return {
         "cpu": models[0] if models else platform.machine(),
         "cores": cores(),
-        "memory_gib": round(memory() / 2**30),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30),
         "gpus": [name for card in cards for name in re.findall(r"Model:\s*(.*)", card.read_text())],
         "system": platform.system(),
     }
@@ -45,6 +43,20 @@ def versions() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found
+
+
+@cache
+def commit() -> str | None:
+    root = Path(__file__).parents[2]
+    with suppress(
+        OSError, ValueError, LookupError, subprocess.CalledProcessError, metadata.PackageNotFoundError
+    ):
+        if (root / ".git").exists():
+            asked = ["git", "-C", str(root), "rev-parse", "HEAD"]
+            return subprocess.run(asked, capture_output=True, text=True, check=True).stdout.strip()
+        origin = json.loads(metadata.distribution("offbench").read_text("direct_url.json") or "{}")
+        return str(origin["vcs_info"]["commit_id"])
+    return None
 
 
 def devices(device: str, interpreter: Interpreter) -> list[str]:

@@ -1,11 +1,10 @@
 """Check the arguments that `evaluate` and `train` share."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 from offbench.errors import InputError
-from offbench.ope import ESTIMATORS
 from offbench.registry import TRACKS, Task
 
 MAX_SEEDS = 1000
@@ -16,6 +15,14 @@ def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
         raise InputError(f"{name} must be a whole number from {lowest} to {highest:,}, not {value!r}.")
     return int(value)
+
+
+def seeds(given: int | Sequence[int]) -> list[int]:
+    """A count, or the seeds themselves."""
+    if not isinstance(given, Sequence) or isinstance(given, str):
+        return list(range(whole_number("seeds", given, 1, MAX_SEEDS)))
+    whole_number("The count of seeds", len(given), 1, MAX_SEEDS)
+    return list(dict.fromkeys(whole_number("A seed", seed, 0, 2**32 - 1) for seed in given))
 
 
 def limit(name: str, value: object) -> float | None:
@@ -30,13 +37,3 @@ def budget(task: Task, track: str, steps: int | None) -> int:
     if track not in TRACKS:
         raise InputError(f"The track is {' or '.join(TRACKS)}, not {track!r}.")
     return task.steps[track] if steps is None else whole_number("steps", steps, 1, MAX_STEPS)
-
-
-def estimators(ope: str | Iterable[str] | None) -> list[str]:
-    given = ope.split(",") if isinstance(ope, str) else ope or []
-    names = list(dict.fromkeys(name.strip().lower() for name in given))
-    if names in (["all"], ["none"]):
-        return list(ESTIMATORS) if names == ["all"] else []
-    if unknown := [name for name in names if name not in ESTIMATORS]:
-        raise InputError(f"There is no estimator {unknown[0]!r}. Give {', '.join(ESTIMATORS)}, all or none.")
-    return names

@@ -1,5 +1,6 @@
 """What one `evaluate` call is going to run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from offbench.files import digest, home
 from offbench.harness.agent import Agent
 from offbench.harness.seal.process import Seal, Worker
+from offbench.record import Selection
 from offbench.registry import Cached, Task
 
 BASE_SECONDS, SECONDS_PER_STEP = 60, 0.2
@@ -34,6 +36,22 @@ class Attempt:
     estimators: list[str]
     seal: Seal
     timeout: float | None
+    held_out: Cached | None = None
+    """Other episodes than `data`, on which the policy is estimated."""
+    whole: Cached | None = None
+    """The log that those two are parts of."""
+    swept: Sequence[str] = ()
+    """The settings in which it differs from other candidates."""
+    selection: Selection | None = None
+    """How its config was chosen."""
+
+    @property
+    def settings(self) -> str:
+        return " ".join(f"{name}={self.config[name]}" for name in self.swept)
+
+    @property
+    def label(self) -> str:
+        return f"{self.agent.name} {self.settings}".strip()
 
     @property
     def development(self) -> bool:
@@ -57,7 +75,8 @@ class Attempt:
         agent = [self.agent.name, self.agent.hash, self.agent.engine_hash, self.config]
         # An entry's id stands for its simulator. Any other task's may be registered later, or changed.
         task = self.task.id if self.task.listed else self.task.model_dump_json(include=UNLISTED_TERMS)
-        return digest([agent, task, self.data.fingerprint, self.track, self.steps, self.isolation])
+        data = (self.held_out or self.data).fingerprint
+        return digest([agent, task, data, self.track, self.steps, self.isolation])
 
     def key(self, seed: int) -> str:
         return digest([self.hash, seed])

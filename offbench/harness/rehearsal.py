@@ -42,23 +42,34 @@ def _passes(attempt: Attempt, placement: Placement, steps: int) -> bool:
         return False
 
 
+class _UnfinishedError(AgentError):
+    pass
+
+
 def _try(attempt: Attempt, placement: Placement, steps: int) -> bool:
     """False where training did not finish. If that is a real fault, the real run meets it as soon."""
+    try:
+        try_out(attempt, placement, steps, min(SECONDS, attempt.training_seconds))
+    except _UnfinishedError:
+        return False
+    return True
+
+
+def try_out(attempt: Attempt, placement: Placement, steps: int, seconds: float) -> None:
     with tempfile.TemporaryDirectory(dir=make_folder(home() / "jobs")) as name:
-        folder, seconds = Path(name), min(SECONDS, attempt.training_seconds)
+        folder = Path(name)
         try:
             [trained] = train(
                 attempt, {0: folder / "work"}, placement, steps=steps, seconds=seconds, quiet=True
             )
         except ContractError:
             raise
-        except AgentError:
-            return False
+        except AgentError as error:
+            raise _UnfinishedError(error) from None
         freeze(attempt.agent, trained.state, folder / "policy", config=trained.config)
         data = attempt.data.load()
         observations = data.observations[np.resize(data.episode_starts, EPISODES)]
-        with sealed_policy(attempt, folder / "policy", placement.device, quiet=True) as policy:
+        with sealed_policy(attempt, folder / "policy", placement.device, lambda line: None) as policy:
             policy.reset(EPISODES, 0)
             checked_actions(policy.act(observations), EPISODES, data.action_space)
             policy.tell(np.zeros(EPISODES, dtype=np.float32))
-    return True

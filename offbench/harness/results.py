@@ -18,7 +18,7 @@ KEY_CHARACTERS = 16
 
 
 class Progress(BaseModel):
-    """How far a run has come: new, trained once it has a `policy_hash`, estimated once it has `ope`."""
+    """How far a run has come: trained once it has `training`, estimated once it has `ope`."""
 
     format: int = 1
     threads: int | None = None
@@ -28,6 +28,27 @@ class Progress(BaseModel):
     versions: dict[str, str] = {}
     policy_hash: str | None = None
     ope: dict[str, Any] | None = None
+    verdict: dict[str, Any] | None = None
+    departures: list[dict[str, Any]] = []
+    judged: dict[str, Any] | None = None
+    """Once it has been chosen: its estimates on episodes that had no part in the choice."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Progress":
+        path = folder / "PROGRESS"
+        return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
+
+
+class Announcement(BaseModel):
+    """Which run a folder holds."""
+
+    format: int = 1
+    agent: str
+    settings: str
+    task: str
+    seed: int
+    steps: int
+    slurm_job: str | None = None
 
 
 class RunFolder:
@@ -40,6 +61,7 @@ class RunFolder:
             self.path / "policy",
             self.path / "curve.jsonl",
         )
+        self.journal = self.path / "actions"
         self._records = results / attempt.task.id / attempt.agent.name
         self._budget = f"{attempt.track}-{attempt.steps}-steps" if attempt.development else attempt.track
 
@@ -58,14 +80,32 @@ class RunFolder:
             lock.release()
 
     def progress(self) -> Progress:
-        path = self.path / "PROGRESS"
-        return Progress.model_validate_json(path.read_bytes()) if path.exists() else Progress()
+        return Progress.read(self.path)
+
+    def is_announced(self) -> bool:
+        return (self.path / "RUN").exists()
+
+    def announcement(self) -> Announcement:
+        return Announcement.model_validate_json((self.path / "RUN").read_bytes())
+
+    def announce(self, slurm_job: str | None = None) -> None:
+        if slurm_job or not self.is_announced():
+            attempt = self.attempt
+            about: dict[str, Any] = {
+                "agent": attempt.agent.name,
+                "settings": attempt.settings,
+                "task": attempt.task.id,
+            }
+            found = Announcement(**about, seed=self.seed, steps=attempt.steps, slurm_job=slurm_job)
+            write_text(self.path / "RUN", found.model_dump_json())
 
     def advance(self, **reached: Any) -> None:
         write_text(self.path / "PROGRESS", self.progress().model_copy(update=reached).model_dump_json())
 
     def is_trained(self) -> bool:
-        return self.progress().policy_hash is not None and self.policy.exists()
+        return self.progress().training is not None and (
+            self.policy.exists() or (self.work / "state").exists()
+        )
 
     def seconds_spent(self) -> float:
         """On training, before it was interrupted."""
@@ -76,16 +116,16 @@ class RunFolder:
         return float(json.loads(whole[-1])["seconds"]) if whole else 0.0
 
     def forget_training(self) -> None:
-        for path in (self.path / "PROGRESS", self.work, self.curve):
+        for path in (self.path / "PROGRESS", self.work, self.curve, self.policy, self.journal):
             remove(path)
+
+    def record(self) -> Record | None:
+        return next(map(Record.read, self._records.glob(f"*-{self.key[:KEY_CHARACTERS]}.json")), None)
 
     def final_record(self) -> Record | None:
         """A run that failed before the simulator started has seen nothing, and may be tried again."""
-        for path in self._records.glob(f"*-{self.key[:KEY_CHARACTERS]}.json"):
-            record = Record.read(path)
-            if record.status == "ok" or record.failed_in == "simulator":
-                return record
-        return None
+        record = self.record()
+        return record if record and (record.status == "ok" or record.failed_in == "simulator") else None
 
     def write_record(self, make: Callable[[int], Record]) -> Record:
         """`make` gets the attempt's number: that of its other seeds, or else the next one."""

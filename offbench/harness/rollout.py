@@ -1,15 +1,17 @@
 """The one evaluation in the simulator. All episodes advance together, and each keeps its row."""
 
+import os
 import statistics
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from gymnasium.spaces import Discrete
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from offbench.data import Data, FlatSpace
+from offbench.data import Array, Data, FlatSpace
 from offbench.data.spaces import flat_action_space, flat_space, flatten
 from offbench.errors import AgentError, InputError
 from offbench.files import digest
@@ -60,11 +62,27 @@ def data_score(task: Task, data: Data) -> Return | None:
     return Return(value=float(data.episode_returns()[scored].mean()), normalized=logged_score(task, data))
 
 
-def roll_out(task: Task, policy: SealedPolicy, seeds: list[int], report: Callable[[int, int], None]) -> Score:
+def _binding(journal: BinaryIO, actions: Array) -> Array:
+    """The actions that an interrupted rollout took here, or else these, once they are written down."""
+    taken = journal.read(actions.nbytes)
+    if len(taken) == actions.nbytes:
+        return np.frombuffer(taken, actions.dtype).reshape(actions.shape).copy()
+    journal.seek(-len(taken), os.SEEK_CUR)
+    journal.write(actions.tobytes())
+    journal.flush()
+    return actions
+
+
+def roll_out(
+    task: Task, policy: SealedPolicy, seeds: list[int], journal: Path, report: Callable[[int, int], None]
+) -> Score:
+    """With its `journal`, a rollout that goes on after a crash is the same one, whatever is drawn."""
     assert task.simulator is not None
     count = len(seeds)
     with ExitStack() as stack:
         envs = [stack.enter_context(task.simulator.make(task.horizon)) for _ in seeds]
+        journal.touch()
+        written = stack.enter_context(journal.open("r+b"))
         observed, acted = envs[0].observation_space, envs[0].action_space
         flat_actions = flat_action_space(acted)
         batch: Any = create_empty_array(observed, count)
@@ -75,7 +93,7 @@ def roll_out(task: Task, policy: SealedPolicy, seeds: list[int], report: Callabl
         returns, discounted, live = np.zeros(count), np.zeros(count), np.ones(count, dtype=bool)
         for step in range(task.horizon):
             rows = np.flatnonzero(live)
-            actions = checked_actions(policy.act(flat), count, flat_actions, rows)
+            actions = _binding(written, checked_actions(policy.act(flat), count, flat_actions, rows))
             actions = actions.reshape(len(rows), *acted.shape or ()).astype(acted.dtype)
             rewards = np.zeros(count)
             for row, action in zip(rows, actions, strict=True):

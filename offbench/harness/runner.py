@@ -1,12 +1,13 @@
 """Take runs from wherever they stand to their records: train, freeze, estimate, score."""
 
 import json
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
 from offbench.data.spaces import describe
-from offbench.errors import AgentError
+from offbench.errors import AgentError, KilledError
 from offbench.files import remove
 from offbench.harness import frozen, machine, rollout
 from offbench.harness.estimation import estimate
@@ -15,7 +16,10 @@ from offbench.harness.results import RunFolder
 from offbench.harness.seal.process import Seal
 from offbench.harness.sealed_policy import sealed_policy
 from offbench.harness.training import Log, train
+from offbench.progress import console
 from offbench.record import Hashes, Record, Score, Stage
+
+HELD_LINES = 1000
 
 Report = Callable[[str, int, int], None]
 """Gets a stage's name, and how much of how much is done. It may raise to stop the run."""
@@ -34,7 +38,8 @@ def complete(runs: list[RunFolder], own_seal: Seal, placement: Placement, report
         except AgentError as error:
             for run in untrained:
                 records[run] = record_failure(run, "training", error)
-                run.forget_training()
+                if not isinstance(error, KilledError):
+                    run.forget_training()
         return [records.get(run) or _evaluate(run, own_seal, placement, report) for run in runs]
 
 
@@ -60,50 +65,69 @@ def _train(runs: list[RunFolder], offered: Placement, report: Report) -> None:
     results = train(
         attempt, folders, placement, steps=attempt.steps, seconds=attempt.training_seconds, on_log=on_log
     )
-    data = attempt.data.load()
     for run, trained, earlier in zip(runs, results, spent, strict=True):
+        training = trained.training.model_copy(update={"seconds": trained.training.seconds + earlier})
+        run.advance(config=trained.config, training=training, versions=trained.versions)
+
+
+def _freeze(run: RunFolder) -> None:
+    attempt, progress = run.attempt, run.progress()
+    if progress.policy_hash is None or not run.policy.exists():
+        data, words = attempt.data.load(), attempt.task.vocabulary
         policy_hash = frozen.freeze(
             attempt.agent,
-            trained.state,
+            run.work / "state",
             run.policy,
             task=attempt.task.id,
             seed=run.seed,
-            config=trained.config,
+            config=progress.config,
             observation_space=describe(data.observation_space),
             action_space=describe(data.action_space),
+            vocabulary=words and words.model_dump(),
         )
-        training = trained.training.model_copy(update={"seconds": trained.training.seconds + earlier})
-        run.advance(
-            policy_hash=policy_hash, config=trained.config, training=training, versions=trained.versions
-        )
-        remove(run.work)
+        run.advance(policy_hash=policy_hash)
+    remove(run.work)
+    frozen.verify(run.policy)
 
 
 def _evaluate(run: RunFolder, own_seal: Seal, placement: Placement, report: Report) -> Record:
     attempt = run.attempt
-    frozen.verify(run.policy)
-    stage: Stage = "estimation"
+    stage: Stage = "training"
+    # What the policy prints in the simulator waits for the record: before that, it would be a look for free.
+    printed: deque[str] = deque(maxlen=HELD_LINES)
     try:
+        _freeze(run)
+        stage = "estimation"
         if run.progress().ope is None:
             report("estimating", 0, 1)
-            estimates = estimate(
+            found = estimate(
                 attempt, own_seal, run.policy, run.seed, placement, lambda *done: report("estimating", *done)
             )
-            run.advance(ope=estimates)
+            run.advance(**found)
         if attempt.task.simulator is None:
             return _record(run, status="ok")
         stage = "loading"
         report("in the simulator", 0, 1)
         # A new process: the score does not depend on what the estimators asked, or on whether they ran.
-        with sealed_policy(attempt, run.policy, placement.device) as policy:
+        with sealed_policy(attempt, run.policy, placement.device, printed.append) as policy:
             stage = "simulator"
             seeds = rollout.episode_seeds(attempt.task, run.seed, attempt.development)
             score = rollout.roll_out(
-                attempt.task, policy, seeds, lambda *done: report("in the simulator", *done)
+                attempt.task, policy, seeds, run.journal, lambda *done: report("in the simulator", *done)
             )
     except AgentError as error:
-        return record_failure(run, stage, error)
-    return _record(run, status="ok", score=score)
+        # The journal holds a rollout to what it has done, so one that was killed may go on.
+        record = record_failure(
+            run, "loading" if stage == "simulator" and isinstance(error, KilledError) else stage, error
+        )
+        if stage == "training":
+            run.forget_training()
+    else:
+        record = _record(run, status="ok", score=score)
+        remove(run.journal)
+    for line in printed:
+        console.print(line)
+    return record
 
 
 def record_failure(run: RunFolder, stage: Stage, error: AgentError) -> Record:
@@ -112,7 +136,17 @@ def record_failure(run: RunFolder, stage: Stage, error: AgentError) -> Record:
 
 def _record(run: RunFolder, score: Score | None = None, **outcome: Any) -> Record:
     attempt, progress = run.attempt, run.progress()
-    reference = attempt.task.reference
+    reference, whole, credits = (
+        attempt.task.reference,
+        attempt.whole or attempt.data,
+        attempt.agent.submission.credits(),
+    )
+    if attempt.selection:
+        earlier = credits["tuning"]
+        swept = f"By OPE alone, among {len(attempt.selection.candidates)} configs"
+        credits["tuning"] = (
+            swept if earlier.lower() in ("", "none") else f"{earlier}. Then {swept[0].lower()}{swept[1:]}"
+        )
     fields = {
         "agent": attempt.agent.name,
         "task": attempt.task.id,
@@ -124,20 +158,25 @@ def _record(run: RunFolder, score: Score | None = None, **outcome: Any) -> Recor
         "development": attempt.development,
         "isolation": attempt.isolation,
         "score": score,
-        "data_score": rollout.data_score(attempt.task, attempt.data.load()),
+        "data_score": rollout.data_score(attempt.task, whole.load()),
         "ope": progress.ope or {},
+        "verdict": progress.verdict,
+        "held_out": attempt.held_out is not None,
+        "selection": attempt.selection,
         "train": progress.training,
         "config": attempt.config if progress.config is None else progress.config,
-        "submission": attempt.agent.submission.credits(),
+        "submission": credits,
         "key": run.key,
         "hashes": Hashes(
             agent=attempt.agent.hash,
+            source=attempt.agent.own_hash,
             engine=attempt.agent.engine_hash,
-            data=attempt.data.fingerprint,
+            data=whole.fingerprint,
             policy=progress.policy_hash,
             attempt=attempt.hash,
         ),
         "policy": run.policy.relative_to(run.results).as_posix() if progress.policy_hash else None,
+        "commit": machine.commit(),
         "versions": progress.versions | machine.versions(),
         "hardware": machine.hardware(progress.device not in (None, "cpu")),
     }

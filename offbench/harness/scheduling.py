@@ -18,7 +18,7 @@ def run_jobs(jobs: list[list[RunFolder]], own_seal: Seal, placements: list[Place
 
     def run_job(runs: list[RunFolder]) -> list[Record]:
         attempt = runs[0].attempt
-        label = f"{attempt.agent.name} on {attempt.task.id}, seed {', '.join(str(run.seed) for run in runs)}"
+        label = f"{attempt.label} on {attempt.task.id}, seed {', '.join(str(run.seed) for run in runs)}"
         bar, shown = progress.add_task(label, total=None), ""
 
         def report(stage: str, done: int, total: int) -> None:
@@ -43,6 +43,8 @@ def run_jobs(jobs: list[list[RunFolder]], own_seal: Seal, placements: list[Place
         try:
             futures = [pool.submit(run_job, runs) for runs in jobs]
             return [record for future in as_completed(futures) for record in future.result()]
-        finally:
+        except BaseException:
             own_seal.cancelled.set()
+            raise
+        finally:
             pool.shutdown(cancel_futures=True)

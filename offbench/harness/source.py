@@ -98,10 +98,13 @@ def with_baselines(own: dict[str, bytes]) -> tuple[dict[str, bytes], set[str]]:
     return found, names
 
 
-def defines(code: bytes, function: str) -> bool:
-    """Whether the module defines or imports that name at its top level."""
-    return any(
-        (isinstance(node, ast.FunctionDef) and node.name == function)
-        or (isinstance(node, ast.ImportFrom) and function in [a.asname or a.name for a in node.names])
-        for node in parse(code).body
-    )
+def definition(code: bytes, name: str) -> str | None:
+    """The statement at the module's top level that defines, assigns or imports that name."""
+    for node in parse(code).body:
+        if (
+            (isinstance(node, ast.FunctionDef) and node.name == name)
+            or (isinstance(node, ast.Assign) and name in map(ast.unparse, node.targets))
+            or (isinstance(node, ast.ImportFrom) and name in [a.asname or a.name for a in node.names])
+        ):
+            return ast.unparse(node)
+    return None

@@ -44,10 +44,13 @@ class Submission(BaseModel):
             raise InputError(f"{path}: there is no track {min(unknown)!r}, only {' and '.join(TRACKS)}.")
         return submission
 
-    def check_applies(self, agent: str, task: Task, data: Data) -> None:
+    def obstacle(self, agent: str, task: Task, data: Data) -> str | None:
         kind = "discrete" if isinstance(data.action_space, Discrete) else "continuous"
-        if kind not in self.actions:
-            raise InputError(f"{agent} does not take {kind} actions, which {task.id} has.")
+        return None if kind in self.actions else f"{agent} does not take {kind} actions, which {task.id} has."
+
+    def check_applies(self, agent: str, task: Task, data: Data) -> None:
+        if obstacle := self.obstacle(agent, task, data):
+            raise InputError(obstacle)
 
     def credits(self) -> Table:
         return self.model_dump(exclude={"actions", "config", "track", "family", "task"})

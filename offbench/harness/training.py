@@ -12,6 +12,7 @@ from offbench.errors import AgentError
 from offbench.files import make_folder, remove
 from offbench.harness.agent import ENTRY
 from offbench.harness.plan import Attempt, Placement
+from offbench.progress import console
 from offbench.record import Execution, Training
 from offbench.worker.wire import Message
 
@@ -21,6 +22,7 @@ class Log(BaseModel):
     step: int
     metrics: dict[str, float]
     seconds: float
+    execution: dict[str, Any] = {}
 
 
 class _Reply(BaseModel):
@@ -78,7 +80,7 @@ def train(
         compile_cache=attempt.compile_cache(attempt.agent.hash),
         threads=placement.threads,
         gpu=placement.device != "cpu",
-        quiet=quiet,
+        say=(lambda line: None) if quiet else console.print,
     )
     try:
         with worker:

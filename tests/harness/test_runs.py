@@ -98,7 +98,7 @@ def test_one_seed_gives_one_record_and_another_seed_another(evaluate, monkeypatc
         policy.kept = Local(), torch.nn.Linear(2, 2), lambda: 0
     """
     agent = write_agent(train=train, act=RANDOM_ACT)
-    alone = evaluate(agent, ope="fqe")
+    alone = evaluate(agent, ope="default")
     monkeypatch.setenv("OFFBENCH_HOME", str(tmp_path / "elsewhere"))
     both = offbench.evaluate(agent, "toy", seeds=2, out="again", rehearsal=False, device="cpu")
     assert without_timing(both[0]) == without_timing(alone)

@@ -14,19 +14,24 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from offbench.errors import AgentError, ContractError, InputError
-from offbench.files import home, make_folder, write_files
-from offbench.harness.seal import access, warden
+import psutil
+
+from offbench.errors import AgentError, ContractError, InputError, Interrupted, KilledError
+from offbench.files import home, make_folder, minari_root, write_files
+from offbench.harness.seal import access, confine, warden
 from offbench.harness.seal.interpreter import Interpreter
-from offbench.harness.source import worker_library
+from offbench.harness.source import PACKAGE, worker_library
 from offbench.processes import same_imports
 from offbench.progress import console
 from offbench.worker.wire import Channel, Message, WireError
 
 TICK_SECONDS = 0.1
+MEMORY_SHARE = 0.8
+OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2)
 
 
 class OutOfTimeError(AgentError):
@@ -46,6 +51,22 @@ class Seal:
     """None where the kernel cannot seal."""
     memory_limit: int
     cancelled: threading.Event = field(default_factory=threading.Event)
+    limit_is_given: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # For a job on another machine, which is not cancelled from here.
+        return partial(Seal, limit_is_given=self.limit_is_given), (
+            self.interpreter,
+            self.rules and {},
+            self.memory_limit,
+        )
+
+    @classmethod
+    def around(cls, interpreter: Interpreter, private: Sequence[Path] = (), slots: int = 1) -> Self:
+        """`slots` workers at a time share the machine's memory."""
+        hidden = [*private, home(), minari_root(), PACKAGE]
+        rules = None if confine.obstacle() else access.library_rules(interpreter, hidden)
+        return cls(interpreter, rules, int(MEMORY_SHARE * psutil.virtual_memory().total / slots))
 
 
 class Worker:
@@ -61,11 +82,14 @@ class Worker:
         compile_cache: Path | None = None,
         threads: int = 1,
         gpu: bool = False,
-        quiet: bool = False,
+        say: Callable[[str], object] = console.print,
         shown_as: Mapping[str, str] | None = None,
     ) -> None:
-        """`files` are copied to `self.code`. `shown_as` has the user's own path for each, for tracebacks."""
-        self._seal, self._quiet, self._deadline = seal, quiet, 0.0
+        """`files` are copied to `self.code`. `shown_as` has the user's own path for each, for tracebacks.
+
+        `say` gets each line that the worker prints.
+        """
+        self._seal, self._say, self._deadline = seal, say, 0.0
         folder = Path(tempfile.mkdtemp(dir=make_folder(home() / "jobs")))
         self.code, scratch = folder / "code", make_folder(folder / "scratch")
         self._shown_as = {str(self.code / name): path for name, path in (shown_as or {}).items()}
@@ -120,25 +144,34 @@ class Worker:
         os.close(self._stack)
 
     def call(
-        self, request: str, seconds: float, on_log: Callable[[Message], None] | None = None, **arguments: Any
+        self,
+        request: str,
+        seconds: float,
+        on_log: Callable[[Message], None] | None = None,
+        on_query: Callable[[Message], Message] | None = None,
+        **arguments: Any,
     ) -> Message:
         """The reply comes from untrusted code: the caller checks what it holds."""
         self._deadline = time.monotonic() + seconds
         try:
             self._channel.send(request=request, **arguments)
-            while (reply := self._channel.receive()).get("event") == "log":
-                if on_log:
+            while (reply := self._channel.receive()).get("event") in ("log", "query"):
+                if reply["event"] == "query":
+                    self._channel.send(**on_query(reply) if on_query else {})
+                elif on_log:
                     on_log(reply)
         except OutOfTimeError:
             self._end(warden.SHOW_STACK)
             message = f"{request}() passed its time limit of {seconds:g} s (--timeout changes it)."
             raise OutOfTimeError(self._where() + message) from None
         except (EOFError, ConnectionError):
-            raise AgentError(self._cause_of_death()) from None
+            raise self._cause_of_death() from None
         except WireError as error:
             raise AgentError(f"The agent's process sent something that is not a message: {error}") from None
         if reply.get("event") == "done":
             return reply
+        if reply.get("event") == "DiskFull":
+            raise Interrupted("The disk is full. Once there is room, the same command goes on with the run.")
         kinds: dict[str, type[Exception]] = {"ContractError": ContractError}
         if request == "configure":
             kinds["InputError"] = InputError
@@ -157,8 +190,7 @@ class Worker:
                 # A progress bar rewrites its line: keep its last state.
                 text = self._with_own_paths(line.decode(errors="replace").rstrip().rpartition("\r")[2])
                 self._last_output.append(text[:300])
-                if not self._quiet:
-                    console.print(text)
+                self._say(text)
 
     def _tell_warden(self, order: bytes) -> None:
         assert self._warden.stdin is not None
@@ -179,14 +211,17 @@ class Worker:
             self._relay.join(timeout=5)
         return self._ending
 
-    def _cause_of_death(self) -> str:
+    def _cause_of_death(self) -> Exception:
         with suppress(subprocess.TimeoutExpired):
             self._warden.wait(timeout=5)
         ending = self._end(warden.STOP)
         status = ending.get("exit")
+        if not ending and self._warden.returncode:
+            return Interrupted("The run was stopped from outside. The same command goes on with it.")
         if "memory" in ending:
-            return self._where() + (
-                f"The agent ran out of memory: it used {ending['memory'] / 2**30:.2f} GiB, and the limit is "
+            return AgentError(
+                self._where() + f"The agent ran out of memory: it used {ending['memory'] / 2**30:.2f} "
+                "GiB, and the limit is "
                 f"{self._seal.memory_limit / 2**30:.2f} GiB (--memory changes it)."
             )
         if status is None:
@@ -198,7 +233,7 @@ class Worker:
         else:
             cause = f"The agent's process exited with status {status}."
         context = self._where() or "".join(f"{line}\n" for line in self._last_output)
-        return context + cause
+        return (KilledError if status and -status in OUTSIDE_SIGNALS else AgentError)(context + cause)
 
     def _where(self) -> str:
         """The stack that the worker wrote out as it crashed or was stopped, laid out as a traceback."""
