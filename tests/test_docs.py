@@ -23,7 +23,12 @@ WITH_EXAMPLES = [
     "docs/collect.md",
     "docs/datasets.md",
     "docs/engine.md",
+    "docs/ope.md",
+    "docs/own-logs.md",
     "docs/protocol.md",
+    "docs/running.md",
+    "docs/sepsis.md",
+    "docs/submitting.md",
 ]
 
 

@@ -22,7 +22,7 @@ from offbench.ope.study import Study, discounted_steps
 
 STEPS_PER_BACKUP, STEP_RANGE = 100, (2_000, 30_000)
 SETTLED_WITHIN = 0.05
-RECENT_STEPS, SHARPNESS, REPEATS = 20, 6, 5
+RECENT_STEPS, SHARPNESS, EXTRA_DRAWS = 20, 6, 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +92,9 @@ def emphasis(study: Study, actions: Array) -> Array:
     gaps = np.square(encoded_actions(study, actions) - encoded_actions(study, study.log.actions)).mean(1)
     recent = lfilter([1], [1, 1 / RECENT_STEPS - 1], gaps)
     weights = np.exp(-SHARPNESS * np.searchsorted(np.sort(recent), recent) / len(recent))
-    return np.repeat(np.arange(len(recent)), 1 + (REPEATS * weights / weights.mean()).round().astype(int))
+    reached = np.cumsum(1 + EXTRA_DRAWS * weights / weights.mean())
+    # As many for every policy, so that one compiled step serves them all.
+    return np.searchsorted(reached, np.arange((1 + EXTRA_DRAWS) * len(recent)) + 0.5)
 
 
 class NeuralFit:
@@ -107,7 +109,7 @@ class NeuralFit:
         """`starts` has start states, and the policy's action in each. `rows` are those to draw from."""
         self.study, config = study, _config(study)
         whole = discounted_steps(study.discount, config.horizon)
-        steps = study.steps or int(np.clip(STEPS_PER_BACKUP * whole, *STEP_RANGE))
+        steps = study.steps or int(np.clip(STEPS_PER_BACKUP * round(whole), *STEP_RANGE))
         history: list[Array] = []
 
         def watch(model: Policy) -> None:

@@ -62,7 +62,12 @@ def _action(value: Any, words: Vocabulary | None) -> str:
     return ", ".join(format(part, FORM) for part in np.ravel(value).tolist())
 
 
-def departure_lines(found: list[dict[str, Any]], words: Vocabulary | None = None) -> list[Line]:
+def departure_table(found: list[dict[str, Any]]) -> str:
+    """The `departures` of `ope.evaluate`, as markdown."""
+    return tables.as_markdown(_departures(found, None))
+
+
+def _departures(found: list[dict[str, Any]], words: Vocabulary | None) -> list[Line]:
     lines: list[Line] = []
     for each in found:
         logged, chosen = _action(each["log_action"], words), _action(each["policy_action"], words)
@@ -70,8 +75,8 @@ def departure_lines(found: list[dict[str, Any]], words: Vocabulary | None = None
             line: Line = {"State": words.state_name(each["state"]) if words else str(each["state"])}
             line["Steps changed"] = number(each["share"], ".1%")
             for side, label, action in (("log", "Less of", logged), ("policy", "More of", chosen)):
-                line |= {label: action, f"{label}: rows": number(each[f"{side}_rows"], ",d")}
-                line[f"{label}: value"] = number(each[f"{side}_value"], FORM)
+                line |= {label: action, f"{label}, rows": number(each[f"{side}_rows"], ",d")}
+                line[f"{label}, value"] = number(each[f"{side}_value"], FORM)
         else:
             name = words.feature_names()[each["feature"]] if words else f"observation {each['feature']}"
             span = dict.fromkeys(format(each[end], FORM) for end in ("from", "to"))
@@ -140,7 +145,7 @@ def write(
     )
     parts += ["![Estimates with their intervals](estimates.svg)"] * bool(bars)
     if departures:
-        lines = departure_lines(departures, words)
+        lines = _departures(departures, words)
         unit = (
             "the share of steps with another action"
             if "More of" in lines[0]
