@@ -1,6 +1,5 @@
 """The record of one run: the only thing that the leaderboard reads."""
 
-import json
 import math
 import statistics
 from pathlib import Path
@@ -10,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from offbench.errors import InputError
 
-SCHEMA = 1
 DEFAULT_RESULTS = Path("leaderboard/records")
 
 Stage = Literal["rehearsal", "training", "estimation", "loading", "simulator"]
@@ -182,13 +180,12 @@ class Record(_Part):
     @classmethod
     def read(cls, path: Path) -> "Record":
         try:
-            fields = json.loads(path.read_bytes())
-            if isinstance(fields, dict) and fields.get("schema_version", SCHEMA) != SCHEMA:
-                raise ValueError(f"it has schema version {fields['schema_version']}: upgrade offbench")
-            return cls.model_validate(fields)
+            return cls.model_validate_json(path.read_bytes())
         except ValidationError as error:
             fault = error.errors()[0]
             cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
-        except (OSError, ValueError, RecursionError) as error:
+            if fault["loc"] == ("schema_version",):
+                cause = f"it has schema version {fault['input']}: upgrade offbench"
+        except OSError as error:
             cause = str(error)
         raise InputError(f"{path} is not a valid record: {cause}.")

@@ -29,15 +29,15 @@ def intervals(title: str, panels: dict[str, dict[str, Interval]]) -> str:
 
 
 def profiles(title: str, scores: dict[str, Array]) -> str:
-    """For as many of the first agents as there are colours."""
-    shown = list(scores.items())[: len(COLOURS)]
+    """For the first twenty agents."""
+    shown = list(scores.items())[: 2 * len(COLOURS)]
     x = Scale.over([0, *(end for _, runs in shown for end in (runs.min(), runs.max()))], 66, WIDTH - 200)
     y = Scale(0, 1.03, HEIGHT - 46, 40)
     parts = svg.axes(x, y, "Score", "Share of runs that score more")
-    for n, ((name, runs), colour) in enumerate(zip(shown, COLOURS, strict=False)):
+    for n, ((name, runs), colour) in enumerate(zip(shown, 2 * COLOURS, strict=False)):
         edges = [x.low, *np.sort(runs, axis=None).tolist(), x.high]
         steps = [(x(edges[k + end]), y(1 - k / runs.size)) for k in range(runs.size + 1) for end in (0, 1)]
-        key, dashed = 50 + 20 * n, n >= len(COLOURS) // 2
+        key, dashed = 46 + 15 * n, n >= len(COLOURS)
         parts += [
             svg.line(path, colour, 2, dashed) for path in (steps, [(x.end + 12, key), (x.end + 36, key)])
         ]

@@ -33,7 +33,7 @@ def tuning(statement: object) -> str | None:
 
 
 def claim(row: Row) -> str:
-    return digest([[record.key, record.score and record.score.returns] for record in row.records])[:24]
+    return digest([[record.key, record.score and record.score.outcome] for record in row.records])[:24]
 
 
 class Verification(BaseModel):

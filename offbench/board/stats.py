@@ -1,6 +1,7 @@
 """Statistics over normalised scores, after Agarwal et al. (2021). `scores` is a matrix of tasks by seeds."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,9 +21,16 @@ def interquartile_mean(scores: Array) -> Array:
     return np.asarray(runs[..., runs.shape[-1] // 4 : runs.shape[-1] - runs.shape[-1] // 4].mean(-1))
 
 
-def _seed_choices(scores: Array, stream: int = 0) -> Array:
+@lru_cache(maxsize=8)
+def _seed_choices(tasks: int, seeds: int, stream: int = 0) -> Array:
     # Unlike `default_rng`, its numbers are the same in every NumPy, and so are the pages.
-    return np.random.RandomState(stream).randint(scores.shape[1], size=(RESAMPLES, *scores.shape))
+    return np.random.RandomState(stream).randint(seeds, size=(RESAMPLES, tasks, seeds))
+
+
+@lru_cache(maxsize=8)
+def _seed_shares(tasks: int, seeds: int, stream: int) -> Array:
+    """Tasks by resamples by seeds."""
+    return np.asarray(np.eye(seeds)[_seed_choices(tasks, seeds, stream)].mean(2).swapaxes(0, 1))
 
 
 def _percentiles(value: float, resampled: Array) -> Interval:
@@ -33,17 +41,16 @@ def bootstrap(statistic: Callable[[Array], Array], scores: Array) -> Interval:
     """At 95%. Seeds are drawn anew within each task."""
     if scores.shape[1] < 2:
         return Interval(float(statistic(scores)), -np.inf, np.inf)
-    resampled = np.take_along_axis(scores[None], _seed_choices(scores), axis=2)
+    resampled = scores.ravel()[
+        _seed_choices(*scores.shape) + scores.shape[1] * np.arange(len(scores))[:, None]
+    ]
     return _percentiles(float(statistic(scores)), statistic(resampled))
 
 
 def improvement(ours: Array, theirs: Array) -> Interval:
     """The probability that a run of ours beats one of theirs on a random task. A draw counts half."""
     wins = (1 + np.sign(ours[:, :, None] - theirs[:, None])) / 2
-    left, right = (
-        np.eye(scores.shape[1])[_seed_choices(scores, stream)].mean(2).swapaxes(0, 1)
-        for stream, scores in enumerate([ours, theirs])
-    )
+    left, right = _seed_shares(*ours.shape, 0), _seed_shares(*theirs.shape, 1)
     return _percentiles(wins.mean(), ((left @ wins) * right).sum(2).mean(0))
 
 

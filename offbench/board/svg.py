@@ -38,7 +38,7 @@ class Scale:
             decades, digits = range(math.floor(self.low), math.ceil(self.high)), (1, 2, 5)
             values = [d * 10.0**n for n in decades for d in digits[: 3 if len(decades) < 4 else 1]]
             return [(self(math.log10(v)), f"{v:g}") for v in values if self.low <= math.log10(v) <= self.high]
-        rough = (self.high - self.low) / (abs(self.end - self.start) / 50)
+        rough = (self.high - self.low) / (abs(self.end - self.start) / (45 if self.end > self.start else 30))
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(digit * unit for digit in (1, 2, 5, 10) if digit * unit >= rough)
         counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)

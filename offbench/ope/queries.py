@@ -20,7 +20,8 @@ BATCH = 2048
 
 class Answers:
     def __init__(self, study: Study, policy: Any) -> None:
-        self.study, self.policy = study, policy
+        # One that `load_policy` has taught a table's words still has a side that takes the data's arrays.
+        self.study, self.policy = study, getattr(policy, "on_arrays", policy)
 
     def _in_batches(self, ask: Callable[..., Array], purpose: int, *columns: Array) -> Array:
         if hasattr(self.policy, "observe"):

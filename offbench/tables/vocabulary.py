@@ -116,22 +116,33 @@ class SpeakingPolicy:
     With a history, each call is the next step of the same rows, and `reset` begins anew.
     """
 
-    def __init__(self, numeric: Any, vocabulary: Vocabulary) -> None:
-        self.numeric, self.vocabulary = numeric, vocabulary
+    def __init__(self, on_arrays: Any, vocabulary: Vocabulary) -> None:
+        self.on_arrays, self.vocabulary = on_arrays, vocabulary
         self._recent: deque[Array] = deque(maxlen=vocabulary.history)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "numeric"), name)
+        return getattr(object.__getattribute__(self, "on_arrays"), name)
 
     def reset(self, count: int = 1, seed: int = 0) -> None:
         self._recent.clear()
-        if hasattr(self.numeric, "reset"):
-            self.numeric.reset(count, seed)
+        if hasattr(self.on_arrays, "reset"):
+            self.on_arrays.reset(count, seed)
+
+    def _is_encoded(self, rows: Any) -> bool:
+        """Whether these are arrays as agents get them, and cannot be the table's own values."""
+        words = self.vocabulary
+        if not isinstance(rows, np.ndarray) or rows.dtype.kind not in "iuf":
+            return False
+        if words.discrete_observations:
+            return isinstance((words.observations[0].categories or [0])[0], str)
+        return rows.shape[1:] == (len(words.feature_names()),) != (len(words.observations),)
 
     def _encoded(self, rows: Any) -> Array:
         import pandas as pd
 
         names = [feature.name for feature in self.vocabulary.observations]
+        if self._is_encoded(rows):
+            return np.asarray(rows)
         frame = pd.DataFrame(
             [rows] if isinstance(rows, dict) and not any(map(np.ndim, rows.values())) else rows
         )
@@ -159,4 +170,4 @@ class SpeakingPolicy:
 
     def act(self, rows: Any) -> Array:
         """`rows` is a DataFrame, a dict, a list of dicts, or an array with the observations' columns."""
-        return self.vocabulary.decode(np.asarray(self.numeric.act(self._encoded(rows))))
+        return self.vocabulary.decode(np.asarray(self.on_arrays.act(self._encoded(rows))))

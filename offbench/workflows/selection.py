@@ -168,5 +168,9 @@ def carry_out(session: Session, results: Path, attempts: list[Attempt], seeds: S
             scored.append(replace(original, selection=picked[1]))
         else:
             outcome.records += own.values()
-    outcome.records += session.complete(results, scored, seeds).values()
+    for run, record in session.complete(results, scored, seeds).items():
+        # The chosen settings may be on record from before the sweep.
+        outcome.records.append(
+            record.model_copy(update={"selection": record.selection or run.attempt.selection})
+        )
     return outcome

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import offbench
-from offbench import registry
+from offbench import ope, registry
 from offbench.registry.splits import split
 from support import cli, write_agent
 
@@ -49,6 +49,9 @@ def test_from_a_csv_to_a_report_and_a_policy_that_speaks():
     assert re.search(r"\| ill .*\| wait .*\| treat", report)
     assert all(ElementTree.parse(path.with_name(f"{name}.svg")) for name in ("estimates", "departures"))
     assert offbench.load_policy(path).act({"obs": ["well", "ill"]}).tolist() == ["wait", "treat"]
+    assert offbench.load_policy(path).act(np.array([1, 0])).tolist() == ["wait", "treat"]
+    alone = ope.fqe(offbench.load("clinic.csv"), offbench.load_policy(path), discount=0.99)
+    assert alone["value"] == pytest.approx(0.75 * 1.99, abs=0.05)
 
 
 def test_the_latest_episodes_are_held_out_and_a_process_is_cut_into_windows():

@@ -32,7 +32,7 @@ def wait_for(condition):
     deadline = time.monotonic() + 240
     while not (found := condition()):
         assert time.monotonic() < deadline, offbench.status("cluster")
-        time.sleep(0.2)
+        time.sleep(0.5)
     return found
 
 
@@ -41,7 +41,7 @@ def timeless(records):
 
 
 @pytest.mark.parametrize(
-    "interruption", [["scontrol", "requeue"], ["scancel", "--signal=USR2"]], ids=["requeued", "out of time"]
+    "interruption", ["scontrol requeue {}", "scancel --signal=USR2 {}.0"], ids=["requeued", "out of time"]
 )
 def test_the_records_are_the_local_ones_though_a_job_is_interrupted_midway(interruption, tmp_path):
     arguments = [
@@ -76,7 +76,7 @@ def test_the_records_are_the_local_ones_though_a_job_is_interrupted_midway(inter
         lambda: [r for r in offbench.status("cluster") if r["agent"] == "mine" and 400 <= r["updates"] < 1400]
     )
     assert (run["stage"], run["slurm"]) == ("training", "running")
-    subprocess.run([*interruption, run["slurm_job"]], check=True)
+    subprocess.run(interruption.format(run["slurm_job"]).split(), check=True)
     # Slurm holds a requeued job back for two minutes.
     wait_for(
         lambda: any(
