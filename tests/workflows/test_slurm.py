@@ -8,6 +8,7 @@ import time
 import pytest
 
 import offbench
+from offbench.workflows.cluster import queue
 from support import cli, write
 
 pytestmark = pytest.mark.skipif("OFFBENCH_TEST_SLURM" not in os.environ, reason="`make test-slurm` runs it")
@@ -76,13 +77,11 @@ def test_the_records_are_the_local_ones_though_a_job_is_interrupted_midway(inter
         lambda: [r for r in offbench.status("cluster") if r["agent"] == "mine" and 400 <= r["updates"] < 1400]
     )
     assert (run["stage"], run["slurm"]) == ("training", "running")
-    subprocess.run(interruption.format(run["slurm_job"]).split(), check=True)
+    # scancel takes the job's own requeueing for a failure, and would try again.
+    with subprocess.Popen(interruption.format(run["slurm_job"]).split()) as interrupting:
+        wait_for(lambda: queue().get(run["slurm_job"]) == "pending")
+        interrupting.kill()
     # Slurm holds a requeued job back for two minutes.
-    wait_for(
-        lambda: any(
-            r["slurm_job"] == run["slurm_job"] and r["slurm"] == "pending" for r in offbench.status("cluster")
-        )
-    )
     subprocess.run(["scontrol", "update", f"jobid={run['slurm_job']}", "starttime=now"], check=True)
 
     collected = cli(*on_cluster)
