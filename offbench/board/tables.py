@@ -11,8 +11,8 @@ from tabulate import tabulate
 
 from offbench.ope.finding import Interval
 
-# An underscore inside a word is inert; "www." starts a link.
-_ACTIVE = re.compile(r"[\\`*\[\]()#!|~$@:{}]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.", re.IGNORECASE)
+# An underscore inside a word is inert; "www." starts a link, and a colon a link or an emoji.
+_ACTIVE = re.compile(r"[\\`*\[\]#!|~$@{}]|:(?!\s)|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.", re.IGNORECASE)
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 

@@ -117,7 +117,7 @@ class WeightedEpisodes:
         if not supported:
             finding.allow_for_missing(missing, lowest, highest)
         if ess < MIN_ESS:
-            finding.doubts.append(f"the weights leave {ess:.0f} effective episodes, under {MIN_ESS}")
+            finding.doubts.append(f"the effective sample size is {ess:.0f}, under {MIN_ESS}")
         elif abs(mean_weight - 1) > MEAN_WEIGHT_WITHIN:
             finding.doubts.append(f"the weights average {mean_weight:.2g}, and should average 1")
         return finding

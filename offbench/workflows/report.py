@@ -86,7 +86,9 @@ def _departures(found: list[dict[str, Any]], words: Vocabulary | None) -> list[L
                 "Less of" if is_discrete else "The log's mean": logged,
                 "More of" if is_discrete else "The policy's": chosen,
             }
-            line["Change"] = number(each["gap"], ".0%" if is_discrete else ".2f")
+            line["Change" if is_discrete else "Change, in SDs"] = number(
+                each["gap"], ".0%" if is_discrete else ".2f"
+            )
         lines.append(line)
     return lines
 
