@@ -7,7 +7,8 @@ from torch import distributions
 from offbench.collect import settings_for
 from offbench.collect.actions import distribution_for
 from offbench.collect.learner import Learner
-from offbench.collect.policies import NetworkPolicy, TablePolicy, UniformPolicy
+from offbench.collect.policies import NetworkPolicy, UniformPolicy
+from offbench.envs.finite import TablePolicy
 from offbench.errors import InputError
 
 BOX = spaces.Box(np.float32([-1, 0]), np.float32([1, 5]))

@@ -192,6 +192,7 @@ def test_sepsis_against_its_exact_values():
     report = ope.evaluate(mdp.log(clinicians, 10_000, 0), TablePolicy(target), discount=1, held_out=True)
     for name, estimate in report["estimates"].items():
         assert estimate["trusted"], name
-        assert estimate["high"] - estimate["low"] < 0.1, name
+        # The table's interval also allows for every treatment that its state lacks in the log.
+        assert estimate["high"] - estimate["low"] < (0.2 if name == "fqe" else 0.1), name
         assert estimate["value"] == pytest.approx(mdp.value(target), abs=0.03), name
     assert 0.7 < report["verdict"]["lower_bound"] < mdp.value(target)
