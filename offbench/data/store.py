@@ -1,6 +1,7 @@
 """Data as a folder of `.npy` files, which processes map and share instead of copying."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,15 @@ from offbench.data.dataset import Data
 from offbench.data.spaces import rebuild
 
 FORMAT = 1
+
+
+def write_whole(path: Path, contents: bytes) -> None:
+    """For a file with one writer. A crash leaves the old contents or the new, never a part."""
+    with (draft := path.with_name(f"{path.name}.partial")).open("wb") as file:
+        file.write(contents)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
 
 
 def save(data: Data, folder: Path) -> None:

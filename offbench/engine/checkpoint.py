@@ -1,12 +1,12 @@
 """All that a fit needs to go on exactly as if it had not stopped."""
 
 import io
-import os
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from offbench.data.store import write_whole
 from offbench.engine.step import State
 
 FORMAT = 1
@@ -27,14 +27,9 @@ def set_random_state(saved: RandomState, device: torch.device) -> None:
 
 def save(path: Path, state: State, done: int, stages: list[str], random: RandomState) -> None:
     contents = {"format": FORMAT, "done": done, "stages": stages, "state": state, **random}
-    draft = path.with_suffix(".partial")
     # By way of memory: PyTorch's own writer would hide that the disk is full.
     torch.save(contents, buffer := io.BytesIO())
-    with draft.open("wb") as file:
-        file.write(buffer.getbuffer())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    write_whole(path, buffer.getvalue())
 
 
 def restore(path: Path, state: State) -> tuple[int, list[str]]:

@@ -61,17 +61,29 @@ def trace(step: Step, decompositions: Any = None) -> GraphModule:
 
 
 def compiled(graph: GraphModule, inputs: list[Any]) -> Update:
-    from torch import _inductor
+    from torch import _guards
+    from torch._inductor.compile_fx import compile_fx
     from torch._inductor.runtime.cache_dir_utils import cache_dir
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
     # Inductor spends seconds on a precompiled header even when every kernel is cached, and its option
     # against that is part of the cache's key.
     recipe = [graph.code, [tensor.shape for tensor in inputs], torch.get_num_threads(), torch.__version__]
     built = Path(cache_dir()) / f"built-{hashlib.sha256(str(recipe).encode()).hexdigest()[:24]}"
+    # One C++ file for the whole step builds faster than a file for each kernel, and calls no Python between.
+    options = INDUCTOR_OPTIONS | {"cpp_wrapper": inputs[0].is_cpu}
     no_header = mock.patch("torch._inductor.codecache._precompile_header", return_value=None, create=True)
-    with warnings.catch_warnings(), torch.no_grad(), no_header if built.exists() else nullcontext():
+    # Without a shape environment Inductor skips its cache of graphs, and generates all the code again.
+    cacheable = _guards.tracing(_guards.TracingContext(FakeTensorMode(shape_env=ShapeEnv())))
+    with (
+        warnings.catch_warnings(),
+        torch.no_grad(),
+        cacheable,
+        no_header if built.exists() else nullcontext(),
+    ):
         warnings.simplefilter("ignore")
-        function = _inductor.compile(graph, inputs, options=INDUCTOR_OPTIONS)
+        function: Any = compile_fx(graph, inputs, config_patches=options, ignore_shape_env=True)
     built.touch()
     return lambda: function(*inputs)[0]
 
@@ -112,7 +124,7 @@ def wanted_stages(step: Step) -> list[str]:
     if step.device.type == "cuda":
         return ["stacked", "compiled", "cuda-graph"] if is_long else ["cuda-graph"]
     is_wide = any(
-        weight.ndim == 2 and min(weight.shape) >= matmul.WIDE for weight in step.algorithm.parameters()
+        weight.ndim >= 2 and min(weight.shape[-2:]) >= matmul.WIDE for weight in step.algorithm.parameters()
     )
     rounds = is_wide and step.algorithm.config.precision == "auto" and matmul.has_bfloat16()
     return ["compiled", *["bfloat16"] * rounds] if is_long else []

@@ -9,9 +9,12 @@ from torch import Tensor
 
 aten = torch.ops.aten
 
-WIDE = 192
+WIDE = 128
 """Only a product with every side this long is rounded. That spares inputs and value heads, and small
 products would not repay the rounding."""
+
+SMALL = 2**20
+"""A product with fewer multiplications does not repay the time that oneDNN takes to set it up."""
 
 
 @cache
@@ -46,20 +49,21 @@ _library.impl("product", lambda left, right, bias: left.new_empty(left.shape[0],
 
 
 def _rounded(matrix: Tensor) -> Tensor:
-    return matrix.bfloat16() if matrix.is_contiguous() else matrix.t().bfloat16().t()
+    return matrix.bfloat16() if matrix.is_contiguous() else matrix.mT.bfloat16().mT
 
 
 def _product(left: Tensor, right: Tensor, bias: Tensor | None = None, *, bfloat16: bool) -> Any:
-    if 1 in (*left.shape, right.shape[1]):
+    shortest = min(*left.shape[-2:], right.shape[-1])
+    if shortest == 1:
         # A product with a vector is cheaper as a loop, which fuses with its neighbours, than as a call.
-        product = (left[:, :, None] * right).sum(1)
+        product = (left[..., None] * right[..., None, :, :]).sum(-2)
         return product if bias is None else product + bias
     if left.dtype != torch.float32:
         return NotImplemented
-    if bfloat16 and min(*left.shape, right.shape[1]) >= WIDE:
+    if bfloat16 and shortest >= WIDE:
         product = (_rounded(left) @ _rounded(right)).float()
         return product if bias is None else product + bias
-    if not prefers_onednn():
+    if left.ndim > 2 or left.numel() * right.shape[1] < SMALL or not prefers_onednn():
         return NotImplemented
     # oneDNN wants its left operand in rows. Where that takes a copy, copy the smaller of the two.
     if bias is None and not left.is_contiguous() and right.numel() < left.numel():
@@ -68,14 +72,19 @@ def _product(left: Tensor, right: Tensor, bias: Tensor | None = None, *, bfloat1
 
 
 def _affine(bias: Tensor, left: Tensor, right: Tensor, *, bfloat16: bool, **scales: float) -> Any:
-    if scales or bias.shape != right.shape[1:]:
+    if scales or (left.ndim == 2 and bias.shape != right.shape[1:]):
         return NotImplemented
     return _product(left, right, bias, bfloat16=bfloat16)
 
 
 def cpu_decompositions(bfloat16: bool) -> dict[Any, Any]:
-    products: dict[Any, Any] = {aten.mm.default: _product, aten.addmm.default: _affine}
-    return {operator: partial(product, bfloat16=bfloat16) for operator, product in products.items()}
+    products: dict[Any, Any] = {
+        aten.mm: _product,
+        aten.bmm: _product,
+        aten.addmm: _affine,
+        aten.baddbmm: _affine,
+    }
+    return {operator.default: partial(product, bfloat16=bfloat16) for operator, product in products.items()}
 
 
 def flops(graph: torch.fx.GraphModule) -> dict[str, float]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ import torch
 import offbench
 from offbench.data import Run
 from offbench.engine import execution, fit, matmul, phase, stack_seeds
-from offbench_baselines import iql, td3bc
+from offbench_baselines import bc, edac, iql, td3bc
 from support import random_log, write
 
 AGENT = """
@@ -29,6 +31,20 @@ def test_the_step_compiles_inside_the_seal_and_agrees_with_the_eager_one(compile
     assert [record["train"]["mode"] for record in records] == ["compiled", "eager"]
     compiled, eager = (offbench.load_policy(record, out="out").state_dict() for record in records)
     torch.testing.assert_close(compiled, eager, atol=1e-4, rtol=0)
+
+
+def test_a_second_compile_is_read_from_the_cache_and_uses_its_own_datas_units(compiler, monkeypatch):
+    from torch._dynamo.utils import counters
+
+    data, config = random_log(discrete=False), {"hidden": (4,), "lr": 0.01}
+    other = replace(data, observations=3 * data.observations + 1)
+    eager = bc.train(other, Run(20, config=config))
+    monkeypatch.setattr(execution, "COMPILE_FROM_STEPS", 0)
+    bc.train(data, Run(20, config=config))
+    hits = counters["aot_autograd"]["autograd_cache_hit"]
+    cached = bc.train(other, Run(20, config=config))
+    assert counters["aot_autograd"]["autograd_cache_hit"] == hits + 1
+    torch.testing.assert_close(cached.state_dict(), eager.state_dict(), atol=1e-4, rtol=0)
 
 
 def test_without_a_compiler_the_run_is_eager(evaluate, monkeypatch, capsys):
@@ -93,20 +109,37 @@ def test_a_stack_that_is_interrupted_between_its_seeds_checkpoints_goes_on(monke
     np.testing.assert_allclose(train("broken"), train("whole"), atol=1e-4)
 
 
+def run_the_traced_graph(monkeypatch):
+    monkeypatch.setattr(execution, "COMPILE_FROM_STEPS", 0)
+    monkeypatch.setattr(
+        execution, "compiled", lambda graph, inputs: torch.no_grad()(lambda: graph(*inputs)[0])
+    )
+
+
 @pytest.mark.parametrize(
-    ("hidden", "precision", "rounded"), [(256, "auto", True), (128, "auto", False), (256, "float32", False)]
+    ("hidden", "precision", "rounded"), [(256, "auto", True), (64, "auto", False), (256, "float32", False)]
 )
 def test_only_wide_hidden_layers_are_multiplied_in_bfloat16(hidden, precision, rounded, monkeypatch):
     monkeypatch.setattr(matmul, "has_bfloat16", lambda: True)
     data, config = random_log(discrete=False), {"hidden": (hidden, hidden), "precision": precision}
     eager, losses = Run(1, config=config, on_log=lambda step, metrics: losses.append(metrics)), []
     iql.train(data, eager)
-    monkeypatch.setattr(execution, "COMPILE_FROM_STEPS", 0)
-    monkeypatch.setattr(
-        execution, "compiled", lambda graph, inputs: torch.no_grad()(lambda: graph(*inputs)[0])
-    )
+    run_the_traced_graph(monkeypatch)
     iql.train(data, traced := Run(1, config=config, on_log=eager.on_log))
     assert traced.execution["mode"] == "compiled" + "+bfloat16" * rounded
     # Seven passes forward, and four back that each have two products.
     assert traced.execution["flops"].get("bfloat16", 0) == rounded * 15 * 2 * 256**3
     assert losses[3] == pytest.approx(losses[1], abs=1e-3 if rounded else 1e-5)
+
+
+@pytest.mark.parametrize(("precision", "rounded"), [("auto", True), ("float32", False)])
+def test_stacked_critics_are_multiplied_in_bfloat16_too(precision, rounded, monkeypatch):
+    monkeypatch.setattr(matmul, "has_bfloat16", lambda: True)
+    data, config = random_log(discrete=False), {"hidden": (128, 128), "critics": 3, "precision": precision}
+    eager, losses = Run(1, config=config, on_log=lambda step, metrics: losses.append(metrics)), []
+    edac.train(data, eager)
+    run_the_traced_graph(monkeypatch)
+    edac.train(data, traced := Run(1, config=config, on_log=eager.on_log))
+    flops = traced.execution["flops"]
+    assert (flops.get("bfloat16", 0) > 0.9 * sum(flops.values())) == rounded
+    assert losses[3] == pytest.approx(losses[1], abs=0.02 if rounded else 1e-5)

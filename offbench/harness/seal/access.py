@@ -22,6 +22,8 @@ PASSED_VARIABLES = (
     *("CUDA_DEVICE_ORDER", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"),
 )
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
+MALLOC = {"mxfast": 0, "tcache_count": 256, "mmap_threshold": 2**25, "trim_threshold": 2**27}
+"""An update frees all that it allocates. By default glibc would merge and unmap that memory each time."""
 
 
 def _simulators(site: Path) -> list[Path]:
@@ -90,4 +92,5 @@ def environment(
         "JOBLIB_MULTIPROCESSING": "0",
         # Threads that spin for long starve each other as soon as another program wants a core.
         "GOMP_SPINCOUNT": "10000",
+        "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{name}={value}" for name, value in MALLOC.items()),
     }
