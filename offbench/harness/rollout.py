@@ -3,6 +3,7 @@
 import os
 import statistics
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -74,13 +75,26 @@ def _binding(journal: BinaryIO, actions: Array) -> Array:
 
 
 def roll_out(
-    task: Task, policy: SealedPolicy, seeds: list[int], journal: Path, report: Callable[[int, int], None]
+    task: Task,
+    policy: SealedPolicy,
+    seeds: list[int],
+    journal: Path,
+    report: Callable[[int, int], None],
+    threads: int = 1,
 ) -> Score:
     """With its `journal`, a rollout that goes on after a crash is the same one, whatever is drawn."""
     assert task.simulator is not None
-    count = len(seeds)
+    # MuJoCo steps outside Python's lock. A simulator that the registry does not know may share state.
+    count, threads = len(seeds), threads if task.listed else 1
+
+    def advance(rows: Array, actions: Array) -> None:
+        for row, action in zip(rows, actions, strict=True):
+            observations[row], rewards[row], terminated, truncated, _ = envs[row].step(action)
+            live[row] = not (terminated or truncated)
+
     with ExitStack() as stack:
         envs = [stack.enter_context(task.simulator.make(task.horizon)) for _ in seeds]
+        each = stack.enter_context(ThreadPoolExecutor(threads)).map if threads > 1 else map
         journal.touch()
         written = stack.enter_context(journal.open("r+b"))
         observed, acted = envs[0].observation_space, envs[0].action_space
@@ -96,9 +110,7 @@ def roll_out(
             actions = _binding(written, checked_actions(policy.act(flat), count, flat_actions, rows))
             actions = actions.reshape(len(rows), *acted.shape or ()).astype(acted.dtype)
             rewards = np.zeros(count)
-            for row, action in zip(rows, actions, strict=True):
-                observations[row], rewards[row], terminated, truncated, _ = envs[row].step(action)
-                live[row] = not (terminated or truncated)
+            list(each(advance, np.array_split(rows, threads), np.array_split(actions, threads)))
             flat = flatten(observed, concatenate(observed, observations, batch))
             if task.goals:
                 reached |= task.goals.reached(flat)

@@ -113,7 +113,12 @@ def _evaluate(run: RunFolder, own_seal: Seal, placement: Placement, report: Repo
             stage = "simulator"
             seeds = rollout.episode_seeds(attempt.task, run.seed, attempt.development)
             score = rollout.roll_out(
-                attempt.task, policy, seeds, run.journal, lambda *done: report("in the simulator", *done)
+                attempt.task,
+                policy,
+                seeds,
+                run.journal,
+                lambda *done: report("in the simulator", *done),
+                placement.threads,
             )
     except AgentError as error:
         # The journal holds a rollout to what it has done, so one that was killed may go on.
