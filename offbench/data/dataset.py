@@ -85,8 +85,15 @@ class Data:
 
     def select_episodes(self, numbers: Array) -> Self:
         """A copy with only these episodes, in their old order."""
-        rows = np.isin(self.episode_numbers, numbers)
+        return self.select_rows(np.isin(self.episode_numbers, numbers))
+
+    def select_rows(self, rows: Array, timesteps: Array | None = None) -> Self:
+        """A copy with these runs from episodes' starts. Other `timesteps` cut the log into other episodes."""
         columns: dict[str, Any] = {name: array[rows] for name, array in self.arrays().items()}
+        if timesteps is not None:
+            columns["timesteps"] = timesteps[rows]
+        ends = np.roll(columns["timesteps"] == 0, -1)
+        columns["truncations"] |= ends & ~columns["terminations"]
         return replace(self, **columns)
 
     def arrays(self) -> dict[str, Array]:

@@ -2,10 +2,9 @@
 
 import hashlib
 import math
-import os
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,6 +14,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from offbench.data import Array, Data
+from offbench.data.store import write_whole
 from offbench.errors import InputError
 from offbench.ope.finding import UnavailableError
 
@@ -117,11 +117,7 @@ class Study:
     @cached_property
     def log(self) -> Data:
         """Those rows."""
-        if len(self.rows) == len(self.data):
-            return self.data
-        columns: dict[str, Any] = {name: array[self.rows] for name, array in self.data.arrays().items()}
-        columns["truncations"] = np.append(columns["timesteps"][1:] == 0, True) & ~columns["terminations"]
-        return replace(self.data, **columns)
+        return self.data if len(self.rows) == len(self.data) else self.data.select_rows(self.rows)
 
     @cached_property
     def blocks(self) -> Array:
@@ -174,9 +170,5 @@ def _kept(path: Path, make: Callable[[], Any]) -> Any:
 
     with FileLock(f"{path}.lock"):
         if not path.exists():
-            with path.with_name(f"{path.name}.partial").open("wb") as draft:
-                pickle.dump(make(), draft)
-                draft.flush()
-                os.fsync(draft.fileno())
-            Path(draft.name).replace(path)
+            write_whole(path, pickle.dumps(make()))
     return pickle.loads(path.read_bytes())

@@ -1,12 +1,11 @@
 """Hold episodes out of training, so that a policy is estimated on some that it has never seen."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from filelock import FileLock
 
-from offbench.data import Array, Data, store
+from offbench.data import store
 from offbench.files import digest, staged
 from offbench.registry.cache import Cached
 from offbench.registry.task import Task
@@ -22,13 +21,6 @@ class Split(NamedTuple):
     choosing: Cached
     judging: Cached
     """The two halves of `held_out`: one picks a candidate, and the other estimates it."""
-
-
-def _part(data: Data, timesteps: Array, rows: Array) -> Data:
-    columns: dict[str, Any] = {name: array[rows] for name, array in data.arrays().items()}
-    columns["timesteps"] = timesteps[rows]
-    columns["truncations"] = np.append(timesteps[rows][1:] == 0, True) & ~columns["terminations"]
-    return replace(data, **columns)
 
 
 def split(task: Task, cached: Cached) -> Split | None:
@@ -52,6 +44,6 @@ def split(task: Task, cached: Cached) -> Split | None:
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 with staged(folder) as draft:
-                    store.save(_part(data, timesteps, (low <= places) & (places < high)), draft)
+                    store.save(data.select_rows((low <= places) & (places < high), timesteps), draft)
         parts.append(Cached(folder, fingerprint))
     return Split(*parts)
