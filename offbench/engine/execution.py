@@ -20,7 +20,7 @@ from offbench.engine.step import State, Step
 
 Update = Callable[[], Tensor]
 
-COMPILE_FROM_STEPS = 10_000
+COMPILE_FROM_STEPS = 5_000
 """A shorter run does not repay a cold compile."""
 
 INDUCTOR_OPTIONS = {
