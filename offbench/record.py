@@ -37,6 +37,11 @@ class Score(Return):
         """What is normalised and ranked."""
         return statistics.fmean(self.outcomes) if self.outcomes else self.value
 
+    @property
+    def points(self) -> float:
+        """The normalised score, or the outcome on a task without reference returns."""
+        return self.outcome if self.normalized is None else self.normalized
+
     @model_validator(mode="after")
     def _agrees_with_its_episodes(self) -> Self:
         mean = statistics.fmean(self.returns)

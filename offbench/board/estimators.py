@@ -21,7 +21,7 @@ def comparison(found: dict[str, list[tuple[Estimate, Score]]]) -> list[Line]:
     lines = []
     for name, each in found.items():
         values, truths = [e.value for e, _ in each], [s.discounted_return for _, s in each]
-        scores = [s.outcome if s.normalized is None else s.normalized for _, s in each]
+        scores = [s.points for _, s in each]
         line: Line = {"Estimator": name, "Policies": number(len(each), "d")}
         line["Error"] = number(metrics.absolute_error(values, truths), ".2f")
         for suffix, against in (("", truths), (", score", scores)):

@@ -40,10 +40,7 @@ class Row:
     @cached_property
     def points(self) -> Array:
         """Each seed's score, in a matrix of one task. A failed run scores 0, like a random policy."""
-        scores = [record.score for record in self.records]
-        return np.array(
-            [[(s.outcome if s.normalized is None else s.normalized) if s else 0.0 for s in scores]]
-        )
+        return np.array([[record.score.points if record.score else 0.0 for record in self.records]])
 
     @cached_property
     def unranked_because(self) -> str | None:

@@ -19,6 +19,16 @@ def note(text: str) -> None:
     warnings.warn(text, DataNote, stacklevel=3)
 
 
+@contextmanager
+def taking_notes() -> Iterator[list[str]]:
+    """The list has the block's notes once it has ended."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataNote)
+        yield notes
+    notes += [str(each.message) for each in caught if each.category is DataNote]
+
+
 def check_size(steps: int, observation_size: int, action_size: int) -> None:
     needed = 4 * steps * (2 * observation_size + action_size)
     allowed = MEMORY_SHARE * os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -1,7 +1,6 @@
 """`offbench.datasets.import_log`: store a table as a Minari dataset."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from pydantic import ValidationError
 
 from offbench import registry
 from offbench.data import DataError
-from offbench.data.reading import DataNote
+from offbench.data.reading import taking_notes
 from offbench.errors import InputError
 from offbench.files import minari_root
 from offbench.progress import console
@@ -39,8 +38,7 @@ def import_log(table: "str | os.PathLike[str] | pd.DataFrame", name: str, **layo
     check_vacant(folder := minari_root() / name)
     source = Path(table).expanduser() if isinstance(table, str | os.PathLike) else table
     try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DataNote)
+        with taking_notes() as notes:
             data, vocabulary = reader.read(source, Layout(**layout))
     except ValidationError as error:
         fault = error.errors()[0]
@@ -49,7 +47,6 @@ def import_log(table: "str | os.PathLike[str] | pd.DataFrame", name: str, **layo
         raise InputError(
             f"Cannot import {source if isinstance(source, Path) else 'the table'}. {error}"
         ) from None
-    notes = [str(each.message) for each in caught if each.category is DataNote]
     for text in notes:
         console.print(text)
     lengths = data.episode_lengths

@@ -1,6 +1,5 @@
 """Convert a task's data once, check it against its pin, and keep it ready to be mapped."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 from filelock import FileLock
 
 from offbench.data import Data, DataError, store
-from offbench.data.reading import DataNote, note
+from offbench.data.reading import note, taking_notes
 from offbench.errors import InputError
 from offbench.files import digest, home, make_folder, remove, staged
 from offbench.progress import console
@@ -81,8 +80,7 @@ def _note_oddities(data: Data, words: Vocabulary | None) -> None:
 
 def _read(task: Task, files: list[Path]) -> tuple[Data, str, list[str], Vocabulary | None]:
     try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DataNote)
+        with taking_notes() as notes:
             found = task.source.read(task)
             data, words = found if isinstance(found, tuple) else (found, None)
             _note_oddities(data, words or task.vocabulary)
@@ -94,7 +92,7 @@ def _read(task: Task, files: list[Path]) -> tuple[Data, str, list[str], Vocabula
             )
     except DataError as error:
         raise unusable(task.id, error, files, downloadable=task.listed) from error
-    return data, fingerprint, [str(each.message) for each in caught if each.category is DataNote], words
+    return data, fingerprint, notes, words
 
 
 def unusable(task_id: str, error: DataError, files: list[Path], *, downloadable: bool) -> InputError:
