@@ -6,7 +6,7 @@ import numpy as np
 from filelock import FileLock
 
 from offbench.data import store
-from offbench.files import digest, staged
+from offbench.files import digest, remove, staged
 from offbench.registry.cache import Cached
 from offbench.registry.task import Task
 
@@ -41,9 +41,12 @@ def split(task: Task, cached: Cached) -> Split | None:
     ):
         fingerprint = digest([cached.fingerprint, name, is_ordered, is_process])
         folder = cached.folder.with_name(fingerprint[:24])
+        part = data.select_rows((low <= places) & (places < high), timesteps)
         with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
+            if not Cached(folder, part.fingerprint()).is_usable(verify=True):
+                remove(folder)
                 with staged(folder) as draft:
-                    store.save(data.select_rows((low <= places) & (places < high), timesteps), draft)
+                    store.save(part, draft)
+                    (draft / "notes").touch()
         parts.append(Cached(folder, fingerprint))
     return Split(*parts)

@@ -54,6 +54,14 @@ def test_from_a_csv_to_a_report_and_a_policy_that_speaks():
     assert alone["value"] == pytest.approx(0.75 * 1.99, abs=0.05)
 
 
+def test_a_damaged_held_out_part_is_made_again():
+    task = registry.task(clinic(100))
+    held_out = split(task, registry.fetch(task)).held_out
+    rewards = held_out.load().rewards.copy()
+    np.save(held_out.folder / "rewards.npy", rewards + 1)
+    np.testing.assert_array_equal(split(task, registry.fetch(task)).held_out.load().rewards, rewards)
+
+
 def test_the_latest_episodes_are_held_out_and_a_process_is_cut_into_windows():
     frame = pd.DataFrame(
         {"time": np.arange(20_001)[::-1], "obs": np.arange(20_001)[::-1] + 0.5, "action": 0, "reward": 1}
