@@ -20,7 +20,7 @@ jobs:
       - run: make install && .venv/bin/offbench leaderboard
       - name: Commit what has changed
         run: |
-          git add leaderboard
+          git add leaderboard README.md
           git diff --cached --quiet && exit
           git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
             commit -m 'Regenerate the leaderboard'

@@ -27,6 +27,18 @@ def _text(path: Path) -> str | None:
     return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
 
 
+def _with_headline(site: Site, folder: Path) -> dict[Path, str]:
+    """The README beside the folder, if it has marked a place for this leaderboard's headline."""
+    path, name = folder.absolute().parent / "README.md", folder.absolute().name
+    mark = f"<!-- Generated from {name}/ -->"
+    if not path.is_file() or mark.encode() not in path.read_bytes():
+        return {}
+    parts = path.read_text(encoding="utf-8").split(mark)
+    if len(parts) != 3:
+        raise InputError(f"{path} must have {mark} twice: before the headline and after it.")
+    return {path: mark.join([parts[0], f"\n\n{site.headline(name)}\n\n", parts[2]])}
+
+
 def leaderboard(
     results: Place = DEFAULT_RESULTS, out: Place = DEFAULT_RESULTS.parent, *, check: bool = False
 ) -> str:
@@ -36,15 +48,18 @@ def leaderboard(
     """
     folder = Path(out).expanduser()
     speeds = throughput.page(folder / "bench")
-    built = _site(results, out).build(["- [Training speed](throughput.md)"] if speeds else [])
+    site = _site(results, out)
+    built = site.build(["- [Training speed](throughput.md)"] if speeds else [])
     built |= {"throughput.md": speeds} if speeds else {}
     wanted = {
         folder / name: text if name.endswith(".csv") else f"{MARK}\n\n{text}\n"
         for name, text in built.items()
     }
+    wanted |= (headline := _with_headline(site, folder))
     present = {path: _text(path) for path in [*wanted, *folder.glob("*.md"), *folder.glob("plots/*.svg")]}
     # A CSV file has no place for the mark, and goes with the front page.
     ours = {p for p in present if MARK in (present[folder / "README.md" if p.suffix == ".csv" else p] or "")}
+    ours |= headline.keys()
     stale = sorted(path for path in {*wanted, *ours} if present[path] != wanted.get(path))
     if check and stale:
         raise StaleError(f"{stale[0]} does not match the records. `offbench leaderboard` regenerates it.")

@@ -15,7 +15,8 @@ from offbench.board.tables import Figure, Line, markdown, number
 from offbench.files import digest
 from offbench.record import Record
 
-OTHER = "other"
+CORE, OTHER = "core", "other"
+HEADLINE_COLUMNS = ("Rank", "Agent", "Mean", "IQM", "Train s")
 PUBLISHED = Path(__file__).with_name("published.csv")
 LEGEND = Path(__file__).with_name("legend.md")
 
@@ -37,7 +38,7 @@ class Site:
     def suites(self) -> dict[str, list[str]]:
         """With `core` first, and then from the smallest up. A task's details are with its first suite."""
         found = {name: [task.id for task in tasks] for name, tasks in registry.suites().items()}
-        found = dict(sorted(found.items(), key=lambda item: (item[0] != "core", len(item[1]), item[0])))
+        found = dict(sorted(found.items(), key=lambda item: (item[0] != CORE, len(item[1]), item[0])))
         others = [task for task in self.tasks if not any(task in members for members in found.values())]
         return found | ({OTHER: others} if others else {})
 
@@ -80,10 +81,20 @@ class Site:
             found += [line] if len(line) > 1 else []
         return found
 
+    def headline(self, folder: str) -> str:
+        """The core suite's quick track, for a page beside the leaderboard's `folder`."""
+        if not (entries := self._entries(CORE, "quick")):
+            return ""
+        found = [
+            {name: line[name] for name in HEADLINE_COLUMNS}
+            for line in lines.of_suite(entries, self.provenance)
+        ]
+        plot = _plot_path(f"{CORE}, quick track cost")
+        return _joined([tables.as_markdown(found), f"![Score against training time]({folder}/{plot})"])
+
     def _plot(self, name: str, description: str, picture: str) -> str:
-        path = f"plots/{re.sub(r'[^A-Za-z0-9]+', '-', name)[:80]}-{digest(name)[:4]}.svg"
-        self.files[path] = picture
-        return f"![{description}]({path})"
+        self.files[_plot_path(name)] = picture
+        return f"![{description}]({_plot_path(name)})"
 
     def _aggregate(self, suite: str, track: str) -> list[str]:
         """The table, and then its plots."""
@@ -214,6 +225,10 @@ class Site:
         head, legend = LEGEND.read_text(encoding="utf-8").strip().split("\n\n## ", 1)
         self.files["README.md"] = _joined([head, *parts, "## All pages", "\n".join(index), f"## {legend}"])
         return self.files
+
+
+def _plot_path(name: str) -> str:
+    return f"plots/{re.sub(r'[^A-Za-z0-9]+', '-', name)[:80]}-{digest(name)[:4]}.svg"
 
 
 def _joined(parts: list[str]) -> str:

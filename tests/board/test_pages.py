@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -113,6 +114,26 @@ def test_check_fails_on_a_stale_or_edited_page(edited):
         offbench.leaderboard("results", "pages", check=True)
     offbench.leaderboard("results", "pages")
     assert pages() == before
+
+
+def test_the_readme_beside_the_pages_gets_the_headline_where_it_asks_for_it():
+    mark = "<!-- Generated from pages/ -->"
+    readme = write("README.md", f"Before\n{mark}\nOld\n{mark}\nAfter\n")
+    for task in CORE:
+        add("mine", [40, 50, 60], task)
+    offbench.leaderboard("results", "elsewhere")
+    assert "Old" in readme.read_text()
+    offbench.leaderboard("results", "pages")
+    before, headline, after = readme.read_text().split(mark)
+    assert (before, after) == ("Before\n", "\nAfter\n")
+    assert re.search(r"\| 1 +\| mine +\| +50.0 ", headline)
+    assert Path(re.search(r"\]\((.*)\)", headline)[1]).is_file()
+    readme.write_text(readme.read_text().replace("mine", "ours"))
+    with pytest.raises(StaleError, match="README"):
+        offbench.leaderboard("results", "pages", check=True)
+    readme.write_text(f"{mark}\nAll of this stays.")
+    with pytest.raises(offbench.InputError, match="twice"):
+        offbench.leaderboard("results", "pages")
 
 
 def test_a_plot_that_is_no_longer_due_is_removed():
