@@ -8,6 +8,7 @@ from offbench.board.provenance import Provenance, tuning
 from offbench.board.standings import Row, matrix
 from offbench.board.tables import Figure, Line, interval, number
 from offbench.harness.agent import baseline_names
+from offbench.ope.finding import Interval
 from offbench.record import Estimate, Record
 
 
@@ -74,7 +75,9 @@ def of_task(rows: list[Row], provenance: Provenance) -> list[Line]:
     return lines
 
 
-def of_suite(entries: dict[str, list[Row]], provenance: Provenance) -> list[Line]:
+def of_suite(
+    entries: dict[str, list[Row]], aggregates: dict[str, dict[str, Interval]], provenance: Provenance
+) -> list[Line]:
     """`entries` has, from the best agent down, a ranked row for each of the suite's tasks."""
     scores = {agent: matrix(rows) for agent, rows in entries.items()}
     best = next((agent for agent in scores if agent in baseline_names()), None)
@@ -84,8 +87,7 @@ def of_suite(entries: dict[str, list[Row]], provenance: Provenance) -> list[Line
         line: Line = {
             "Rank": rank,
             "Agent": agent,
-            "Mean": interval(stats.bootstrap(stats.mean, ours)),
-            "IQM": interval(stats.bootstrap(stats.interquartile_mean, ours)),
+            **{name: interval(found[agent]) for name, found in aggregates.items()},
             "Beats the best baseline": interval(odds, ".2f"),
         }
         lines.append(line | _facts(entries[agent], ours.shape[1], provenance))

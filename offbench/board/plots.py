@@ -10,6 +10,8 @@ from offbench.data import Array
 from offbench.ope.finding import Interval
 
 WIDTH, HEIGHT = 760, 360
+MAX_AGENTS = 2 * len(COLOURS)
+"""Of a plot that names them within its axes or by colour. They are the first: the best."""
 
 
 def intervals(title: str, panels: dict[str, dict[str, Interval]]) -> str:
@@ -29,8 +31,7 @@ def intervals(title: str, panels: dict[str, dict[str, Interval]]) -> str:
 
 
 def profiles(title: str, scores: dict[str, Array]) -> str:
-    """For the first twenty agents."""
-    shown = list(scores.items())[: 2 * len(COLOURS)]
+    shown = list(scores.items())[:MAX_AGENTS]
     x = Scale.over([0, *(end for _, runs in shown for end in (runs.min(), runs.max()))], 66, WIDTH - 200)
     y = Scale(0, 1.03, HEIGHT - 46, 40)
     parts = svg.axes(x, y, "Score", "Share of runs that score more")
@@ -47,7 +48,8 @@ def profiles(title: str, scores: dict[str, Array]) -> str:
 
 def cost(title: str, points: dict[str, tuple[float, float]]) -> str:
     """Each agent's seconds and score."""
-    places = {name: (math.log10(max(seconds, 0.01)), score) for name, (seconds, score) in points.items()}
+    shown = list(points.items())[:MAX_AGENTS]
+    places = {name: (math.log10(max(seconds, 0.01)), score) for name, (seconds, score) in shown}
     x = Scale.over([at for at, _ in places.values()], 66, WIDTH - 170, logarithmic=True)
     y = Scale.over([score for _, score in places.values()], HEIGHT - 46, 40)
     parts, labels = (

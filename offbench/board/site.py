@@ -82,15 +82,14 @@ class Site:
         return found
 
     def headline(self, folder: str) -> str:
-        """The core suite's quick track, for a page beside the leaderboard's `folder`."""
-        if not (entries := self._entries(CORE, "quick")):
-            return ""
+        """Once built: the core suite's quick track, for a page beside the leaderboard's `folder`."""
         found = [
             {name: line[name] for name in HEADLINE_COLUMNS}
-            for line in lines.of_suite(entries, self.provenance)
+            for line in self._csv["suites"]
+            if (line["Suite"], line["Track"]) == (CORE, "quick")
         ]
-        plot = _plot_path(f"{CORE}, quick track cost")
-        return _joined([tables.as_markdown(found), f"![Score against training time]({folder}/{plot})"])
+        plot = f"![Score against training time]({folder}/{_plot_path(f'{CORE}, quick track cost')})"
+        return _joined([tables.as_markdown(found), plot]) if found else ""
 
     def _plot(self, name: str, description: str, picture: str) -> str:
         self.files[_plot_path(name)] = picture
@@ -100,16 +99,13 @@ class Site:
         """The table, and then its plots."""
         if not (entries := self._entries(suite, track)):
             return []
-        found, name = lines.of_suite(entries, self.provenance), f"{suite}, {track} track"
-        self._csv["suites"] += [{"Suite": suite, "Track": track, **line} for line in found]
         scores = {agent: matrix(rows) for agent, rows in entries.items()}
         panels = {
             label: {agent: stats.bootstrap(statistic, runs) for agent, runs in scores.items()}
-            for label, statistic in (
-                ("Mean score", stats.mean),
-                ("Interquartile mean", stats.interquartile_mean),
-            )
+            for label, statistic in (("Mean", stats.mean), ("IQM", stats.interquartile_mean))
         }
+        found, name = lines.of_suite(entries, panels, self.provenance), f"{suite}, {track} track"
+        self._csv["suites"] += [{"Suite": suite, "Track": track, **line} for line in found]
         costs = {
             agent: (lines.seconds(rows) or 0, float(scores[agent].mean())) for agent, rows in entries.items()
         }
