@@ -3,10 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 DEMO_AGENTS := bc dqn cql iql submissions/dqn-scalar-action
-BASELINES := bc dqn bcq bear cql iql onestep ispg td3bc awac rebrac fql edac dt
-TOY_AGENTS := $(DEMO_AGENTS) bcq bear onestep ispg
+CORE_BASELINES := bc dqn bcq bear cql iql onestep ispg td3bc awac rebrac
+BASELINES := $(CORE_BASELINES) fql edac dt
+REFERENCE := $(BIN)/offbench evaluate --seeds 3 --device cpu
 
-.PHONY: install demo test test-slow test-slurm gpu-check baselines leaderboard
+.PHONY: install demo test test-slow test-slurm gpu-check baselines reference
 
 install: $(VENV)/installed
 
@@ -41,9 +42,13 @@ baselines: install
 	$(BIN)/offbench evaluate $(BASELINES) --task "$${SUITE:-core}" --track "$${TRACK:-quick}" \
 		--seeds "$$([ "$$TRACK" = full ] && echo 5 || echo 3)"
 
-# The committed toy records and the page. Finished runs are skipped.
-leaderboard: install
-	$(BIN)/offbench evaluate $(TOY_AGENTS) --task toy --seeds 3 --device cpu
+# The leaderboard's reference runs, and its pages. Finished runs are skipped.
+reference: install
+	$(REFERENCE) $(BASELINES) submissions/dqn-scalar-action --task toy
+	$(REFERENCE) $(BASELINES) --task cartpole --task sepsis
+	$(REFERENCE) $(CORE_BASELINES) --task core
+	$(REFERENCE) fql edac dt --task offbench/hopper-medium-v0
+	$(REFERENCE) bc cql iql td3bc --task D4RL/door/human-v2
 	$(BIN)/offbench leaderboard
 
 $(BIN)/python:

@@ -1,11 +1,15 @@
 import json
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import offbench
 from entries import add
-from support import cli, write, write_agent
+from support import ROOT, cli, write, write_agent
 
 
 def test_a_newcomers_way_onto_the_board_and_a_forged_claim():
@@ -36,6 +40,36 @@ def test_check_names_each_fault():
     assert "By OPE alone" in tuning
     assert "toy/odd-v0" in task
     assert shape.startswith("With continuous actions")
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_ci_checks_each_changed_submission_and_lets_none_verify_itself():
+    def commit():
+        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Change"]):
+            subprocess.run(git + command, check=True, capture_output=True)
+
+    def check_last_commit():
+        commit()
+        script, environment = [".ci/check-submissions", "HEAD~"], os.environ | {"VENV": sys.prefix}
+        return subprocess.run(script, env=environment, capture_output=True, text=True)
+
+    shutil.copytree(ROOT / ".ci", ".ci", symlinks=True)
+    write("submissions/untouched/agent.py", "It is broken.")
+    commit()
+    offbench.new("sound")
+    assert check_last_commit().returncode == 0
+
+    write("submissions/sound/notes.md", "A change")
+    write_agent("submissions/unstated/agent.py")
+    write("submissions/unstated/submission.toml", 'description = "Mine"\nactions = ["discrete"]')
+    done = check_last_commit()
+    assert (done.returncode, "tuning statement" in done.stdout + done.stderr) == (1, True)
+
+    write("submissions/sound/notes.md", "Another")
+    write("leaderboard/verifications/mine.json", "{}")
+    done = check_last_commit()
+    assert (done.returncode, "cannot also verify" in done.stderr) == (1, True)
 
 
 def test_compare():
