@@ -16,7 +16,7 @@ from offbench.files import digest
 from offbench.record import Record
 
 CORE, OTHER = "core", "other"
-HEADLINE_COLUMNS = ("Rank", "Agent", "Mean", "IQM", "Train s")
+HEADLINE_COLUMNS = ("Rank", "Agent", "Mean", "IQM", "Seeds", "Train s", "Hardware")
 PUBLISHED = Path(__file__).with_name("published.csv")
 LEGEND = Path(__file__).with_name("legend.md")
 
