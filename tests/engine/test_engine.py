@@ -210,6 +210,7 @@ def test_rerouted_products_are_products(sizes, left_flipped, right_flipped, bias
     bias = torch.randn(columns) if biased else None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matmul, "prefers_onednn", lambda: True)
+        patch.setattr(matmul, "SMALL", 0)
         product = matmul.cpu_decompositions(bfloat16=False)[torch.ops.aten.mm.default](left, right, bias)
     torch.testing.assert_close(product, left @ right + (bias if biased else 0))
 
