@@ -1,6 +1,7 @@
 """Fitted Q evaluation (Le et al., 2019) with an ensemble of networks, over a finite horizon."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ from offbench.ope.study import Study, discounted_steps
 
 STEPS_PER_BACKUP, STEP_RANGE = 100, (2_000, 30_000)
 SETTLED_WITHIN = 0.05
+ERROR_PROBES = 16_384
 RECENT_STEPS, SHARPNESS, EXTRA_DRAWS = 20, 6, 5
 
 
@@ -107,7 +109,7 @@ class NeuralFit:
         rows: Array | None = None,
     ) -> None:
         """`starts` has start states, and the policy's action in each. `rows` are those to draw from."""
-        self.study, config = study, _config(study)
+        self.study, self.next_actions, config = study, next_actions, _config(study)
         whole = discounted_steps(study.discount, config.horizon)
         steps = study.steps or int(np.clip(STEPS_PER_BACKUP * round(whole), *STEP_RANGE))
         history: list[Array] = []
@@ -128,13 +130,28 @@ class NeuralFit:
         size = max(abs(self.members.mean()), whole / config.reward_scale)
         self.settled = bool(steps * config.tau >= 2 * whole and drift <= SETTLED_WITHIN * size)
 
-    @property
+    def _step_variance(self) -> float:
+        """Of the Bellman error, among members. The log's noise is the same for all of them, and drops out."""
+        log, discount = self.study.log, self.study.discount
+        clock = log.timesteps % log.horizon
+        weights = discount**clock
+        rows = np.random.default_rng(0).choice(len(log), ERROR_PROBES, p=weights / weights.sum())
+        now = _values(self.model, log.observations[rows], log.actions[rows], clock[rows])
+        ahead = _values(self.model, log.next_observations[rows], self.next_actions[rows], clock[rows] + 1)
+        return float((discount * ahead * ~log.terminations[rows] - now).var(0, ddof=1).mean())
+
+    @cached_property
     def estimate(self) -> Interval:
         # An estimate from half of the log differs from the whole log's as much as that from the truth.
-        return Interval.student(float(self.members.mean()), self.members.var(ddof=1), len(self.members))
+        sampling = self.members.var(ddof=1)
+        # A fit cancels its errors over the log's rows. Along the policy's own path they add up, step by step.
+        log, discount = self.study.log, self.study.discount
+        steps = discounted_steps(discount**2 * (1 - log.terminations.mean()), log.horizon)
+        variance = sampling + steps * self._step_variance()
+        return Interval.student(float(self.members.mean()), variance, len(self.members))
 
     def finding(self) -> Finding:
-        omits = "the networks' bias, which is large where the policy leaves the log"
+        omits = "errors that all networks share, which are large where the policy leaves the log"
         doubts = [] if self.settled else ["the fit had not settled"]
         return Finding(self.estimate, omits, {"settled": self.settled}, doubts)
 
