@@ -2,14 +2,17 @@
 
 from collections import Counter
 
-from offbench.board.tables import Line, number
+from offbench.board.tables import Figure, Line, number
 from offbench.ope import ESTIMATORS, metrics
 from offbench.record import Estimate, Record, Score
 
+Pairs = list[tuple[Estimate, Score]]
+SUMMARY_COLUMNS = ("Its pick scores", "Its trusted pick", "Spearman, score", "Trusted", "Covered")
 
-def pairs(records: list[Record]) -> dict[str, list[tuple[Estimate, Score]]]:
+
+def pairs(records: list[Record]) -> dict[str, Pairs]:
     """For each estimator, the policies that have both an estimate and a score."""
-    found: dict[str, list[tuple[Estimate, Score]]] = {name: [] for name in ESTIMATORS}
+    found: dict[str, Pairs] = {name: [] for name in ESTIMATORS}
     for record in records:
         for name, estimate in record.ope.items():
             if record.score and name in found and isinstance(estimate, Estimate):
@@ -17,18 +20,42 @@ def pairs(records: list[Record]) -> dict[str, list[tuple[Estimate, Score]]]:
     return {name: each for name, each in found.items() if len(each) > 1}
 
 
-def comparison(found: dict[str, list[tuple[Estimate, Score]]]) -> list[Line]:
-    lines = []
-    for name, each in found.items():
-        values, truths = [e.value for e, _ in each], [s.discounted_return for _, s in each]
-        scores = [s.points for _, s in each]
-        line: Line = {"Estimator": name, "Policies": number(len(each), "d")}
-        line["Error"] = number(metrics.absolute_error(values, truths), ".2f")
-        for suffix, against in (("", truths), (", score", scores)):
-            line[f"Spearman{suffix}"] = number(metrics.rank_correlation(values, against), "z.2f")
-            line |= {f"Regret@{k}{suffix}": number(metrics.regret(values, against, k), ".2f") for k in (1, 5)}
-        line["Its pick scores"] = number(metrics.best_of_top(values, scores))
-        lines.append(line | {"Trusted": number(sum(e.trusted for e, _ in each), "d")})
+def _pick(each: Pairs) -> Figure:
+    return number(
+        metrics.best_of_top([e.value for e, _ in each], [s.points for _, s in each]) if each else None
+    )
+
+
+def _covers(estimate: Estimate, truth: float) -> bool:
+    # An exact estimate has an interval of no width, and differs from the truth by rounding.
+    slack = 1e-6 * abs(truth)
+    return estimate.low - slack <= truth <= estimate.high + slack
+
+
+def comparison(name: str, each: Pairs) -> Line:
+    values, truths = [e.value for e, _ in each], [s.discounted_return for _, s in each]
+    line: Line = {"Estimator": name, "Policies": number(len(each), "d")}
+    line["Error"] = number(metrics.absolute_error(values, truths), ".2f")
+    for suffix, against in (("", truths), (", score", [s.points for _, s in each])):
+        line[f"Spearman{suffix}"] = number(metrics.rank_correlation(values, against), "z.2f")
+        line |= {f"Regret@{k}{suffix}": number(metrics.regret(values, against, k), ".2f") for k in (1, 5)}
+    trusted = [(e, s) for e, s in each if e.trusted]
+    covered = sum(_covers(e, s.discounted_return) for e, s in trusted)
+    return line | {
+        "Its pick scores": _pick(each),
+        "Its trusted pick": _pick(trusted),
+        "Trusted": number(len(trusted), "d"),
+        "Covered": number(covered if trusted else None, "d"),
+    }
+
+
+def summary(tasks: dict[str, Pairs]) -> list[Line]:
+    """Of `fqe`, which applies to the most logs."""
+    lines: list[Line] = []
+    for task, each in tasks.items():
+        found, best = comparison("fqe", each), number(max(score.points for _, score in each))
+        line = {"Task": task, "Policies": found["Policies"], "The best scores": best}
+        lines.append(line | {name: found[name] for name in SUMMARY_COLUMNS})
     return lines
 
 

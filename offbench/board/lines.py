@@ -1,14 +1,15 @@
 """The lines of the leaderboard's tables."""
 
+import math
 import statistics
 from collections.abc import Sequence
 
+import numpy as np
+
 from offbench.board import stats
 from offbench.board.provenance import Provenance, tuning
-from offbench.board.standings import Row, matrix
-from offbench.board.tables import Figure, Line, interval, number
-from offbench.harness.agent import baseline_names
-from offbench.ope.finding import Interval
+from offbench.board.standings import Row
+from offbench.board.tables import Figure, Line, markdown, number
 from offbench.record import Estimate, Record
 
 
@@ -29,7 +30,7 @@ def seconds(rows: list[Row]) -> float | None:
     return _mean([record.train.seconds for row in rows for record in row.records if record.train])
 
 
-def _facts(rows: list[Row], seeds: int, provenance: Provenance) -> Line:
+def facts(rows: list[Row], seeds: int, provenance: Provenance) -> Line:
     """What it cost and where it comes from."""
     records = [record for row in rows for record in row.records]
     failures = sum(row.failures for row in rows)
@@ -55,6 +56,38 @@ def score(row: Row) -> Figure:
     return Figure(f"{mean:z.1f}" + ("" if spread is None else f" ± {spread:.1f}"), {"": mean, " SD": spread})
 
 
+def _standard_error(record: Record) -> float | None:
+    """Of its score, from the spread of its episodes."""
+    if record.score is None or record.reference is None or record.score.episodes < 2:
+        return None
+    outcomes, (random, expert) = record.score.outcomes or record.score.returns, record.reference
+    return 100 * float(np.std(outcomes, ddof=1)) / math.sqrt(len(outcomes)) / abs(expert - random)
+
+
+def about(rows: list[Row]) -> str:
+    """What to know before reading a task's scores."""
+    said = []
+    if logged := rows[0].first.data_score:
+        normalized = "" if logged.normalized is None else f", a score of {logged.normalized:z.1f}"
+        said.append(f"The log's own episodes return {logged.value:z,.2f}{normalized}.")
+    if (metric := next((score.metric for row in rows for score in row.scores), "return")) != "return":
+        said.append(f"The score is the {markdown(metric)}, in per cent.")
+    errors = [error for row in rows if (error := _standard_error(row.first)) is not None]
+    if errors and (typical := statistics.median(errors)) >= 0.05:
+        said.append(
+            f"The luck of its episodes moves a run's score by about {typical:.1f} (one standard error)."
+        )
+    return " ".join(said)
+
+
+def of_agent(record: Record) -> Line:
+    line: Line = {"Agent": record.agent}
+    for name in ("description", "authors", "paper", "code", "tuning"):
+        value = record.submission.get(name, "")
+        line[name.title()] = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return line
+
+
 def of_task(rows: list[Row], provenance: Provenance) -> list[Line]:
     ranks = stats.ranks([row.points for row in rows if not row.unranked_because])
     lines = []
@@ -70,25 +103,6 @@ def of_task(rows: list[Row], provenance: Provenance) -> list[Line]:
             "Attempt": number(row.first.attempt, "d"),
         }
         lines.append(
-            line | _facts([row], len(row.records), provenance) | {"Not ranked": row.unranked_because or ""}
+            line | facts([row], len(row.records), provenance) | {"Not ranked": row.unranked_because or ""}
         )
-    return lines
-
-
-def of_suite(
-    entries: dict[str, list[Row]], aggregates: dict[str, dict[str, Interval]], provenance: Provenance
-) -> list[Line]:
-    """`entries` has, from the best agent down, a ranked row for each of the suite's tasks."""
-    scores = {agent: matrix(rows) for agent, rows in entries.items()}
-    best = next((agent for agent in scores if agent in baseline_names()), None)
-    lines = []
-    for (agent, ours), rank in zip(scores.items(), stats.ranks(list(scores.values())), strict=True):
-        odds = stats.improvement(ours, scores[best]) if best and best != agent else None
-        line: Line = {
-            "Rank": rank,
-            "Agent": agent,
-            **{name: interval(found[agent]) for name, found in aggregates.items()},
-            "Beats the best baseline": interval(odds, ".2f"),
-        }
-        lines.append(line | _facts(entries[agent], ours.shape[1], provenance))
     return lines

@@ -1,6 +1,9 @@
 """`offbench.leaderboard`."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from offbench.board import tables, throughput
@@ -39,6 +42,19 @@ def _with_headline(site: Site, folder: Path) -> dict[Path, str]:
     return {path: mark.join([parts[0], f"\n\n{site.headline(name)}\n\n", parts[2]])}
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Each pass of the cycle collector walks all the records, and none of them is garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting()
 def leaderboard(
     results: Place = DEFAULT_RESULTS, out: Place = DEFAULT_RESULTS.parent, *, check: bool = False
 ) -> str:
@@ -75,8 +91,8 @@ def leaderboard(
 def latex(suite: str, results: Place = DEFAULT_RESULTS, *, track: str = "quick") -> str:
     """A suite's scores as a booktabs table of tasks by agents."""
     site = _site(results, Path(results).parent)
-    if suite not in site.suites or not (lines := site.overview(suite, track)):
+    if not (contest := site.contests.get(suite, {}).get(track)):
         raise InputError(
             f"There are no {track}-track results on a suite {suite!r}. Suites: {', '.join(site.suites)}."
         )
-    return tables.as_latex(lines)
+    return tables.as_latex(contest.overview())

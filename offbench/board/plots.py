@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from offbench.board import svg
-from offbench.board.svg import COLOURS, LETTER_WIDTH, LINE_HEIGHT, Scale
+from offbench.board.estimators import Pairs
+from offbench.board.svg import COLOURS, LETTER_WIDTH, Box, Scale
 from offbench.data import Array
 from offbench.ope.finding import Interval
 
@@ -23,10 +24,11 @@ def intervals(title: str, panels: dict[str, dict[str, Interval]]) -> str:
     for panel, (label, found) in enumerate(panels.items()):
         ends = left + panel * width, left + (panel + 1) * width - 30
         x = Scale.over([end for each in found.values() for end in each], *ends)
+        levels = [51 + 22 * n for n in range(len(names))]
+        parts += [svg.line([(x.start, y), (x.end, y)], svg.SHADE, 18) for y in levels]
         parts += svg.across(x, 40, bottom, label)
-        for n, (value, low, high) in enumerate(found.values()):
-            y = 51 + 22 * n
-            parts += [svg.line([(x(low), y), (x(high), y)], "#9ecae1", 10), svg.dot(x(value), y, COLOURS[0])]
+        for y, (value, low, high) in zip(levels, found.values(), strict=True):
+            parts += [svg.line([(x(low), y), (x(high), y)], svg.PALE, 10), svg.dot(x(value), y, COLOURS[0])]
     return svg.document(title, WIDTH, bottom + 46, parts)
 
 
@@ -35,7 +37,9 @@ def profiles(title: str, scores: dict[str, Array]) -> str:
     x = Scale.over([0, *(end for _, runs in shown for end in (runs.min(), runs.max()))], 66, WIDTH - 200)
     y = Scale(0, 1.03, HEIGHT - 46, 40)
     parts = svg.axes(x, y, "Score", "Share of runs that score more")
-    for n, ((name, runs), colour) in enumerate(zip(shown, 2 * COLOURS, strict=False)):
+    # The best is drawn last, so that no other hides it.
+    for n, (name, runs) in reversed(list(enumerate(shown))):
+        colour = COLOURS[n % len(COLOURS)]
         edges = [x.low, *np.sort(runs, axis=None).tolist(), x.high]
         steps = [(x(edges[k + end]), y(1 - k / runs.size)) for k in range(runs.size + 1) for end in (0, 1)]
         key, dashed = 46 + 15 * n, n >= len(COLOURS)
@@ -46,47 +50,58 @@ def profiles(title: str, scores: dict[str, Array]) -> str:
     return svg.document(title, WIDTH, HEIGHT, parts)
 
 
+def _label_box(spot: tuple[float, float], width: float, taken: list[Box]) -> Box:
+    """The nearest place beside a dot, on either side, that covers nothing."""
+    x, y = spot
+    levels = [y + shift for shift in sorted(range(-280, 280, 7), key=abs) if 36 < y + shift < HEIGHT - 46]
+    sides = [left for left in (x + 9, x - 9 - width) if left > 66]
+    boxes = [Box(left, left + width, level) for level in levels for left in sides]
+    return next((box for box in boxes if not any(map(box.overlaps, taken))), boxes[0])
+
+
 def cost(title: str, points: dict[str, tuple[float, float]]) -> str:
     """Each agent's seconds and score."""
     shown = list(points.items())[:MAX_AGENTS]
     places = {name: (math.log10(max(seconds, 0.01)), score) for name, (seconds, score) in shown}
-    x = Scale.over([at for at, _ in places.values()], 66, WIDTH - 170, logarithmic=True)
+    widest = LETTER_WIDTH * max(len(svg.short(name)) for name in places)
+    x = Scale.over([at for at, _ in places.values()], 66, WIDTH - 16 - widest, logarithmic=True)
     y = Scale.over([score for _, score in places.values()], HEIGHT - 46, 40)
-    parts, labels = (
-        svg.axes(x, y, "Seconds to train, compiling included", "Mean score"),
-        list[tuple[float, ...]](),
-    )
-    for name, (at, score) in sorted(places.items(), key=lambda item: -item[1][1]):
-        left, level, width = x(at) + 8, y(score), LETTER_WIDTH * len(svg.short(name))
-        while any(
-            left < b + 12 and a < left + width + 12 and abs(level - c) < LINE_HEIGHT for a, b, c in labels
-        ):
-            level += LINE_HEIGHT / 2
-        labels.append((left, left + width, level))
-        parts += [
-            svg.line([(x(at), y(score)), (left - 2, level)], "#8c959f"),
-            svg.dot(x(at), y(score), COLOURS[0]),
-        ]
-        parts.append(svg.text(left, level, svg.short(name)))
+    spots = {name: (x(at), y(score)) for name, (at, score) in places.items()}
+    taken = [Box(across - 2, across + 2, down) for across, down in spots.values()]
+    parts = svg.axes(x, y, "Seconds to train, compiling included", "Mean score")
+    for name, spot in spots.items():
+        label = svg.short(name)
+        taken.append(box := _label_box(spot, LETTER_WIDTH * len(label), taken))
+        edge, anchor = (box.left, "start") if box.left > spot[0] else (box.right, "end")
+        parts += [svg.line([spot, (edge, box.level)], svg.GREY), svg.text(edge, box.level, label, anchor)]
+    parts += [svg.dot(*spot, COLOURS[0]) for spot in spots.values()]
     return svg.document(title, WIDTH, HEIGHT, parts)
 
 
-def estimates(title: str, panels: dict[str, list[tuple[float, float, bool]]]) -> str:
-    """A panel for each estimator, with each policy's truth, its estimate, and whether that was trusted."""
-    parts = [
-        svg.text(14, 36, "Blue estimates were trusted, grey ones not. On the dashed line, they are right.")
-    ]
-    for n, (name, points) in enumerate(panels.items()):
+def estimates(title: str, panels: dict[str, Pairs]) -> str:
+    """A panel for each estimator, with each policy's estimate over its true value."""
+    key = (
+        "Trusted estimates are blue, with their intervals; others are grey. On the "
+        "dashed line, they are right."
+    )
+    parts = [svg.text(14, 36, key)]
+    for n, (name, pairs) in enumerate(panels.items()):
         left, top = 66 + n % 3 * 248, 72 + n // 3 * 236
-        x = Scale.over([truth for truth, *_ in points], left, left + 178)
-        y = Scale.over([value for point in points for value in point[:2]], top + 170, top)
+        points = [(score.discounted_return, each) for each, score in pairs]
+        trusted = [(truth, each) for truth, each in points if each.trusted]
+        x = Scale.over([truth for truth, _ in points], left, left + 178)
+        y = Scale.over([value for truth, each in points for value in (truth, each.value)], top + 170, top)
         parts += [
             *svg.axes(x, y, "True discounted return", "Estimate"),
             svg.text(left, top - 12, name, style='font-weight="bold"'),
         ]
+        for truth, each in trusted:
+            bar = [(x(truth), y(end)) for end in (max(each.low, y.low), min(each.high, y.high))]
+            parts.append(svg.line(bar, svg.PALE))
         ends = max(x.low, y.low), min(x.high, y.high)
         parts.append(svg.line([(x(end), y(end)) for end in ends], svg.INK, dashed=True))
-        parts += [svg.dot(x(a), y(b), COLOURS[0 if trusted else 7], 3) for a, b, trusted in points]
+        parts += [svg.dot(x(truth), y(each.value), svg.GREY, 3) for truth, each in points if not each.trusted]
+        parts += [svg.dot(x(truth), y(each.value), COLOURS[0], 3) for truth, each in trusted]
     return svg.document(title, WIDTH, 52 + 236 * math.ceil(len(panels) / 3), parts)
 
 

@@ -1,23 +1,22 @@
 """Lay the records out as pages, plots and CSV files. Nothing here touches the disk but to read."""
 
-import csv
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from offbench import registry
-from offbench.board import estimators, lines, plots, stats, tables
+from offbench.board import estimators, lines, plots, published, tables
+from offbench.board.contest import Contest
 from offbench.board.provenance import Provenance
 from offbench.board.records import by_task
-from offbench.board.standings import MIN_SEEDS, Row, matrix, standings
-from offbench.board.tables import Figure, Line, markdown, number
+from offbench.board.standings import MIN_SEEDS, standings
+from offbench.board.tables import Line, markdown
 from offbench.files import digest
 from offbench.record import Record
 
 CORE, OTHER = "core", "other"
 HEADLINE_COLUMNS = ("Rank", "Agent", "Mean", "IQM", "Seeds", "Train s", "Hardware")
-PUBLISHED = Path(__file__).with_name("published.csv")
 LEGEND = Path(__file__).with_name("legend.md")
 
 
@@ -31,6 +30,7 @@ class Site:
         self.rows = {
             task: standings(records, self.provenance.objection) for task, records in self.tasks.items()
         }
+        self.pairs = {task: estimators.pairs(records) for task, records in self.tasks.items()}
         self.files: dict[str, str] = {}
         self._csv: dict[str, list[Line]] = {"tasks": [], "suites": [], "estimators": []}
 
@@ -42,151 +42,113 @@ class Site:
         others = [task for task in self.tasks if not any(task in members for members in found.values())]
         return found | ({OTHER: others} if others else {})
 
-    def _tracks(self, suite: str) -> list[str]:
-        used = {track for task in self.suites[suite] for track in self.rows.get(task, {})}
-        return sorted(used, reverse=True)
+    @cached_property
+    def contests(self) -> dict[str, dict[str, Contest]]:
+        """By suite, and then by each track that has rows."""
+        found: dict[str, dict[str, Contest]] = {suite: {} for suite in self.suites}
+        for suite, tasks in self.suites.items():
+            for track in sorted({track for task in tasks for track in self.rows.get(task, {})}, reverse=True):
+                rows = {task: self.rows.get(task, {}).get(track, []) for task in tasks}
+                found[suite][track] = Contest(rows, self.provenance, is_ranked=suite != OTHER)
+        return found
 
     def _own_tasks(self, suite: str) -> list[str]:
         homes = {task: name for name, members in reversed(self.suites.items()) for task in members}
         return [task for task in self.suites[suite] if task in self.tasks and homes[task] == suite]
 
-    def _agents(self, suite: str, track: str) -> dict[str, dict[str, Row]]:
-        found: dict[str, dict[str, Row]] = {}
-        for task in self.suites[suite]:
-            for row in self.rows.get(task, {}).get(track, []):
-                found.setdefault(row.first.agent, {}).setdefault(task, row)
-        return found
-
-    def _entries(self, suite: str, track: str) -> dict[str, list[Row]]:
-        """The agents that are ranked on every task of the suite, from the best down."""
-        complete = {
-            agent: list(rows.values())
-            for agent, rows in self._agents(suite, track).items()
-            if suite != OTHER
-            and sum(not row.unranked_because for row in rows.values()) == len(self.suites[suite])
-        }
-        return dict(sorted(complete.items(), key=lambda item: (-round(matrix(item[1]).mean(), 9), item[0])))
-
-    def overview(self, suite: str, track: str) -> list[Line]:
-        """Tasks by agents. A score that is not ranked is in parentheses."""
-        agents, found = self._agents(suite, track), []
-        for task in self.suites[suite]:
-            line: Line = {"Task": task}
-            for agent in dict.fromkeys([*self._entries(suite, track), *sorted(agents)]):
-                if row := agents[agent].get(task):
-                    cell = lines.score(row)
-                    logged = row.first.data_score
-                    line.setdefault("The data", number(logged.normalized if logged else None))
-                    line[f"{agent} "] = Figure(f"({cell.shown})", {}) if row.unranked_because else cell
-            found += [line] if len(line) > 1 else []
-        return found
-
     def headline(self, folder: str) -> str:
-        """Once built: the core suite's quick track, for a page beside the leaderboard's `folder`."""
-        found = [
-            {name: line[name] for name in HEADLINE_COLUMNS}
-            for line in self._csv["suites"]
-            if (line["Suite"], line["Track"]) == (CORE, "quick")
-        ]
-        plot = f"![Score against training time]({folder}/{_plot_path(f'{CORE}, quick track cost')})"
-        return _joined([tables.as_markdown(found), plot]) if found else ""
+        """The core suite's quick track, for a page beside the leaderboard's `folder`."""
+        if not ((contest := self.contests[CORE].get("quick")) and contest.scores):
+            return ""
+        table = tables.as_markdown(
+            [{name: line[name] for name in HEADLINE_COLUMNS} for line in contest.ranking]
+        )
+        return _joined([table, self._cost(CORE, "quick", f"{folder}/")])
 
-    def _plot(self, name: str, description: str, picture: str) -> str:
-        self.files[_plot_path(name)] = picture
-        return f"![{description}]({_plot_path(name)})"
+    def _cost(self, suite: str, track: str, folder: str = "") -> str:
+        name, costs = f"{suite}, {track} track", self.contests[suite][track].costs()
+        picture = plots.cost(f"{name}: score against training time", costs)
+        return self._plot(f"{name} cost", "Score against training time", picture, folder)
+
+    def _plot(self, name: str, description: str, picture: str, folder: str = "") -> str:
+        path = f"plots/{re.sub(r'[^A-Za-z0-9]+', '-', name)[:80]}-{digest(name)[:4]}.svg"
+        self.files[path] = picture
+        return f"![{description}]({folder}{path})"
 
     def _aggregate(self, suite: str, track: str) -> list[str]:
         """The table, and then its plots."""
-        if not (entries := self._entries(suite, track)):
+        contest, name = self.contests[suite][track], f"{suite}, {track} track"
+        if not contest.scores:
             return []
-        scores = {agent: matrix(rows) for agent, rows in entries.items()}
-        panels = {
-            label: {agent: stats.bootstrap(statistic, runs) for agent, runs in scores.items()}
-            for label, statistic in (("Mean", stats.mean), ("IQM", stats.interquartile_mean))
-        }
-        found, name = lines.of_suite(entries, panels, self.provenance), f"{suite}, {track} track"
-        self._csv["suites"] += [{"Suite": suite, "Track": track, **line} for line in found]
-        costs = {
-            agent: (lines.seconds(rows) or 0, float(scores[agent].mean())) for agent, rows in entries.items()
-        }
+        self._csv["suites"] += [{"Suite": suite, "Track": track, **line} for line in contest.ranking]
+        intervals = plots.intervals(f"{name}: 95% intervals", contest.aggregates)
+        profiles = plots.profiles(f"{name}: performance profiles", contest.scores)
         return [
-            tables.as_markdown(found),
-            self._plot(
-                f"{name} intervals",
-                "Scores with intervals",
-                plots.intervals(f"{name}: 95% intervals", panels),
-            ),
-            self._plot(
-                f"{name} profiles", "Performance profiles", plots.profiles(f"{name}: profiles", scores)
-            ),
-            self._plot(f"{name} cost", "Score against training time", plots.cost(f"{name}: cost", costs)),
+            tables.as_markdown(contest.ranking),
+            self._plot(f"{name} intervals", "Scores with intervals", intervals),
+            self._plot(f"{name} profiles", "Performance profiles", profiles),
+            self._cost(suite, track),
         ]
 
     def _task_tables(self, task: str) -> list[str]:
         parts = []
         for track, rows in sorted(self.rows[task].items(), reverse=True):
-            found, facts = lines.of_task(rows, self.provenance), []
+            found = lines.of_task(rows, self.provenance)
             self._csv["tasks"] += [{"Task": task, "Track": track, **line} for line in found]
-            if logged := rows[0].first.data_score:
-                normalized = "" if logged.normalized is None else f", a score of {logged.normalized:z.1f}"
-                facts.append(f"The log's own episodes return {logged.value:z,.2f}{normalized}.")
-            if (metric := next((score.metric for row in rows for score in row.scores), "return")) != "return":
-                facts.append(f"The score is the {markdown(metric)}, in per cent.")
-            parts += [f"### {markdown(f'{task}, {track}')} track", " ".join(facts), tables.as_markdown(found)]
+            parts += [
+                f"### {markdown(f'{task}, {track}')} track",
+                lines.about(rows),
+                tables.as_markdown(found),
+            ]
         return parts
 
     def _estimators(self, task: str) -> list[str]:
-        if not (pairs := estimators.pairs(self.tasks[task])):
+        if not (pairs := self.pairs[task]):
             return []
-        found = estimators.comparison(pairs)
+        found = [estimators.comparison(name, each) for name, each in pairs.items()]
         self._csv["estimators"] += [{"Task": task, **line} for line in found]
-        points = {
-            name: [(s.discounted_return, e.value, e.trusted) for e, s in each] for name, each in pairs.items()
-        }
         return [
             f"### {markdown(task)}: estimates against the simulator",
             tables.as_markdown(found),
             estimators.verdicts(self.tasks[task]) or "",
-            self._plot(f"{task} estimates", "Estimate against truth", plots.estimates(task, points)),
+            self._plot(f"{task} estimates", "Estimate against truth", plots.estimates(task, pairs)),
         ]
+
+    def _foresight(self, suite: str) -> list[str]:
+        found = {
+            task: self.pairs[task]["fqe"] for task in self._own_tasks(suite) if "fqe" in self.pairs[task]
+        }
+        intro = (
+            "Would off-policy evaluation have told you? FQE's estimates from the log, against the simulator:"
+        )
+        return [intro, tables.as_markdown(estimators.summary(found))] if found else []
 
     def _credits(self, suite: str) -> list[str]:
         latest = {
-            a: next(iter(rows.values()))
-            for t in self._tracks(suite)
-            for a, rows in self._agents(suite, t).items()
+            agent: next(iter(rows.values()))
+            for contest in self.contests[suite].values()
+            for agent, rows in contest.agents.items()
         }
-        found: list[Line] = []
-        for agent, row in sorted(latest.items()):
-            found.append({"Agent": agent})
-            for name in ("description", "authors", "paper", "code", "tuning"):
-                value = row.first.submission.get(name, "")
-                found[-1][name.title()] = (
-                    ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-                )
+        found = [lines.of_agent(row.first) for _, row in sorted(latest.items())]
         return ["## Agents", tables.as_markdown(found)] if found else []
 
-    def _published(self, suite: str) -> list[str]:
-        with PUBLISHED.open(encoding="utf-8") as file:
-            rows = [row for row in csv.DictReader(file) if row["task"] in self.suites[suite]]
-        table: dict[str, Line] = {}
-        for row in rows:
-            table.setdefault(row["task"], {"Task": row["task"]})[row["method"]] = number(float(row["score"]))
-        sources = dict.fromkeys(f"- {row['method']}: {row['source']}; {row['protocol']}" for row in rows)
-        intro = "As their sources report them, with their own simulators. They were not made by this harness."
-        return (
-            ["## Published scores", intro, tables.as_markdown([*table.values()]), "\n".join(sources)]
-            if rows
-            else []
-        )
+    def _adding(self, suite: str) -> list[str]:
+        empty = "There are none yet. " * (not self.contests[suite])
+        parts = [
+            "## Adding results",
+            f"{empty}With a baseline's name or a submission's folder:",
+            f"    offbench evaluate AGENT --task {suite} --seeds {MIN_SEEDS['quick']}",
+        ]
+        every = ["Or for every baseline that applies:", f"    make baselines SUITE={suite}"]
+        return parts + every * bool(self.provenance.submissions)
 
     def _suite(self, suite: str) -> list[str]:
         """Write its page, and give its part of the front page."""
         page, front = [f"# {suite}", "[The leaderboard](README.md) says how to read the tables."], []
         is_plain = suite == OTHER or len(self.tasks.keys() & self.suites[suite]) == 1
-        for track in self._tracks(suite):
+        for track, contest in self.contests[suite].items():
             aggregate = self._aggregate(suite, track)
-            overview = "" if is_plain else tables.as_markdown(self.overview(suite, track))
+            overview = "" if is_plain else tables.as_markdown(contest.overview())
             page += [f"## The {markdown(track)} track", *aggregate[:1], overview, *aggregate[1:]] * bool(
                 aggregate or overview
             )
@@ -198,22 +160,17 @@ class Site:
             page += task_tables + self._estimators(task)
             front += task_tables * is_plain
         page += self._credits(suite)
-        if suite != OTHER:
-            command = f"offbench evaluate AGENT --task {suite} --seeds {MIN_SEEDS['quick']}"
-            empty = "There are none yet. " * (not self._tracks(suite))
-            page += [
-                "## Adding results",
-                f"{empty}With a baseline's name or a submission's folder:",
-                f"    {command}",
-            ]
-        self.files[f"{suite}.md"] = _joined(page + self._published(suite))
+        page += self._adding(suite) * (suite != OTHER)
+        self.files[f"{suite}.md"] = _joined(page + published.section(self.suites[suite]))
+        front += self._foresight(suite)
         return [f"## [{suite}]({suite}.md)"] * bool(is_plain and front) + front
 
     def build(self, more_pages: list[str]) -> dict[str, str]:
         """Each file's text, by its path."""
         parts = [part for suite in self.suites for part in self._suite(suite)]
         index = [
-            f"- [{suite}]({suite}.md): results on {len(self.tasks.keys() & members)} of {len(members)} tasks"
+            f"- [{suite}]({suite}.md): results on {len(self.tasks.keys() & members)} of {len(members)} task"
+            + "s" * (len(members) != 1)
             for suite, members in self.suites.items()
         ]
         self.files |= {f"tables/{name}.csv": tables.as_csv(found) for name, found in self._csv.items()}
@@ -221,10 +178,6 @@ class Site:
         head, legend = LEGEND.read_text(encoding="utf-8").strip().split("\n\n## ", 1)
         self.files["README.md"] = _joined([head, *parts, "## All pages", "\n".join(index), f"## {legend}"])
         return self.files
-
-
-def _plot_path(name: str) -> str:
-    return f"plots/{re.sub(r'[^A-Za-z0-9]+', '-', name)[:80]}-{digest(name)[:4]}.svg"
 
 
 def _joined(parts: list[str]) -> str:

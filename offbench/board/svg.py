@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import NamedTuple
 
 from offbench.board.tables import visible
 
-INK, FAINT = "#24292f", "#d8dee4"
+INK, GREY, FAINT, SHADE, PALE = "#24292f", "#a8b1ba", "#d8dee4", "#f3f5f7", "#9ecae1"
 COLOURS = "#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #7f7f7f #bcbd22 #17becf".split()  # noqa: SIM905
 LETTER_WIDTH, LINE_HEIGHT = 7, 14
 MAX_LABEL = 22
@@ -43,6 +44,18 @@ class Scale:
         step = next(digit * unit for digit in (1, 2, 5, 10) if digit * unit >= rough)
         counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
         return [(self(n * step), f"{n * step:z.6g}") for n in counts]
+
+
+class Box(NamedTuple):
+    """The room that a line of text takes."""
+
+    left: float
+    right: float
+    level: float
+
+    def overlaps(self, other: "Box") -> bool:
+        is_beside = self.left >= other.right + 5 or other.left >= self.right + 5
+        return not is_beside and abs(self.level - other.level) < LINE_HEIGHT - 2
 
 
 def short(name: str) -> str:

@@ -2,6 +2,7 @@ import csv
 import re
 import shutil
 import subprocess
+from itertools import combinations, product
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,7 +14,7 @@ from markdown_it import MarkdownIt
 import offbench
 from entries import STORED, add
 from offbench import registry
-from offbench.board import tables
+from offbench.board import plots, tables
 from offbench.errors import StaleError
 from support import ROOT, cli, write, write_agent
 
@@ -94,6 +95,40 @@ def test_the_estimators_are_compared_over_all_of_a_tasks_policies():
         "estimators", "Policies", "Error", "Spearman", "Regret@1, score", "Regret@5", "Its pick scores"
     ) == [["4", f"{error:.6g}", "0.8", "0.6", "0", "40"]]
     assert "confirms 2 and contradicts 2" in Path("pages/toy.md").read_text()
+
+
+def test_the_front_page_says_what_a_choice_by_trusted_estimates_would_have_scored():
+    # The true discounted returns are 12, 20 and 20 / 3.
+    for points, value, width, trusted in [(40, 13, 2, True), (100, 11, 1, True), (0, 30, 25, False)]:
+        estimate = {"value": value, "low": value - width, "high": value + width, "trusted": trusted}
+        add(f"agent{points}", [points], ope={"fqe": estimate})
+    columns = "Its pick scores", "Its trusted pick", "Trusted", "Covered"
+    assert table("estimators", *columns) == [["0", "40", "2", "1"]]
+    [line] = re.findall(r"^\| toy/ood-v0 .*", Path("pages/README.md").read_text(), re.MULTILINE)
+    assert line.replace("|", " ").split() == ["toy/ood-v0", "3", "100.0", "0.0", "40.0", "-1.00", "2", "1"]
+
+
+def test_a_page_states_the_luck_of_the_episodes():
+    score = {"return": 0.8, "normalized": 80, "discounted_return": 0.8, "episodes": 100}
+    add("one", [80], "offbench/sepsis-v0", score=score | {"returns": [1] * 80 + [0] * 20})
+    offbench.leaderboard("results", "pages")
+    assert "by about 4.0 (one standard error)" in Path("pages/sepsis.md").read_text()
+
+
+@given(st.lists(st.tuples(st.floats(0.1, 1e4), st.integers(-50, 150)), min_size=1, max_size=12))
+def test_no_name_in_the_cost_plot_covers_a_dot_or_another_name(points):
+    picture = ElementTree.fromstring(plots.cost("", {f"agent{n:02}": at for n, at in enumerate(points)}))
+    dots = [(int(node.get("cx")), int(node.get("cy"))) for node in picture if node.get("cx")]
+    # The middle of each name, which is 49 pixels wide.
+    names = [
+        (int(node.get("x")) + (24 if node.get("text-anchor") == "start" else -24), int(node.get("y")) - 4)
+        for node in picture
+        if (node.text or "").startswith("agent")
+    ]
+    assert len(names) == len(points)
+    assert all(24 < x < plots.WIDTH - 24 and 30 < y < plots.HEIGHT - 40 for x, y in names)
+    assert all(abs(a - c) > 26 or abs(b - d) > 9 for (a, b), (c, d) in product(names, dots))
+    assert all(abs(a - c) > 49 or abs(b - d) > 9 for (a, b), (c, d) in combinations(names, 2))
 
 
 def test_suites_without_results_have_a_command_and_published_scores_stand_apart():
