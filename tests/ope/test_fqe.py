@@ -87,6 +87,30 @@ def test_networks_find_the_finite_horizon_value_of_a_policy_that_was_not_logged(
     assert estimate["settled"]
 
 
+def coupled_episodes(act, count, random):
+    """Four states that pull on each other. The reward is near one point, which chance seldom visits."""
+    states, actions = [random.normal(0, 0.3, (count, 4))], []
+    for _ in range(60):
+        actions.append(act(states[-1]).clip(-1, 1))
+        states.append(0.8 * states[-1] + 0.08 * np.sin(2 * np.roll(states[-1], 1, 1)) + 0.15 * actions[-1])
+    states = np.stack(states, 1)
+    return states, np.stack(actions, 1), np.exp(-4 * np.square(states[:, :-1] - 0.3).sum(2))
+
+
+@pytest.mark.parametrize("push", [0.05, 0.1, 0.2])
+def test_the_interval_allows_for_errors_that_add_up_along_a_steady_policys_path(push):
+    random, discounts = np.random.default_rng(0), 0.95 ** np.arange(60)
+    logged = coupled_episodes(lambda states: random.normal(0, 0.6, states.shape), 200, random)
+    episodes = [Episode(*parts, False) for parts in zip(*logged, strict=True)]
+    data = Data.from_episodes(episodes, Box(-9, 9, (4,)), Box(-1, 1, (4,)), 60)
+    steady = policy(lambda states: push - 0.3 * states)
+    truth = (coupled_episodes(steady.act, 2000, random)[2] @ discounts).mean()
+    estimate = ope.fqe(data, steady, discount=0.95, held_out=True, steps=600)
+    assert estimate["low"] < truth < estimate["high"]
+    # It still tells a gain from none.
+    assert estimate["high"] - estimate["low"] < 8
+
+
 @pytest.mark.parametrize("tabular", [True, False])
 def test_a_deadline_is_not_mistaken_for_a_chance_of_ending(tabular):
     states = np.zeros(5, int) if tabular else np.zeros((5, 1))
