@@ -1,5 +1,6 @@
 """Convert a task's data once, check it against its pin, and keep it ready to be mapped."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,13 +29,30 @@ class Cached:
         """What the reader assumed or left out."""
         return (self.folder / "notes").read_text(encoding="utf-8").splitlines()
 
-    def is_usable(self, verify: bool) -> bool:
+    @classmethod
+    def find(cls, folder: Path, *, verify: bool) -> "Cached | None":
+        """None where it is missing or damaged. With `verify`, its arrays are hashed again."""
         try:
-            data = self.load()
-            self.notes()
-            return not verify or data.fingerprint() == self.fingerprint
+            cached = cls(folder, (folder / "fingerprint").read_text())
+            data = cached.load()
+            cached.notes()
+            return cached if not verify or data.fingerprint() == cached.fingerprint else None
         except (OSError, ValueError, TypeError, EOFError):
-            return False
+            return None
+
+    def write(self, data: Data, notes: Iterable[str] = (), words: Vocabulary | None = None) -> None:
+        remove(self.folder)
+        try:
+            with staged(self.folder) as draft:
+                store.save(data, draft)
+                (draft / "notes").write_text("\n".join(notes), encoding="utf-8")
+                if words:
+                    (draft / "vocabulary").write_text(words.model_dump_json(), encoding="utf-8")
+                (draft / "fingerprint").write_text(self.fingerprint)
+        except OSError as error:
+            raise InputError(
+                f"Cannot store the data in {self.folder.parent}: {error}. OFFBENCH_HOME moves it."
+            ) from error
 
 
 def fetch(task: Task, *, verify: bool = False) -> Cached:
@@ -46,23 +64,10 @@ def fetch(task: Task, *, verify: bool = False) -> Cached:
         del recipe["horizon"]
     folder = make_folder(home() / "datasets") / digest([store.FORMAT, recipe, stamps])[:24]
     with FileLock(folder.with_suffix(".lock")):
-        if (folder / "fingerprint").exists():
-            cached = Cached(folder, (folder / "fingerprint").read_text())
-            if cached.is_usable(verify):
-                return cached
-        remove(folder)
+        if cached := Cached.find(folder, verify=verify):
+            return cached
         data, fingerprint, notes, words = _read(task, files)
-        try:
-            with staged(folder) as draft:
-                store.save(data, draft)
-                (draft / "notes").write_text("\n".join(notes), encoding="utf-8")
-                if words:
-                    (draft / "vocabulary").write_text(words.model_dump_json(), encoding="utf-8")
-                (draft / "fingerprint").write_text(fingerprint)
-        except OSError as error:
-            raise InputError(
-                f"Cannot store the data of {task.id} in {folder.parent}: {error}. OFFBENCH_HOME moves it."
-            ) from error
+        Cached(folder, fingerprint).write(data, notes, words)
     for text in notes:
         console.print(f"{task.id}: {text}")
     return Cached(folder, fingerprint)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from filelock import FileLock
 
-from offbench.data import store
-from offbench.files import digest, remove, staged
+from offbench.files import digest
 from offbench.registry.cache import Cached
 from offbench.registry.task import Task
 
@@ -41,12 +40,9 @@ def split(task: Task, cached: Cached) -> Split | None:
     ):
         fingerprint = digest([cached.fingerprint, name, is_ordered, is_process])
         folder = cached.folder.with_name(fingerprint[:24])
-        part = data.select_rows((low <= places) & (places < high), timesteps)
         with FileLock(folder.with_suffix(".lock")):
-            if not Cached(folder, part.fingerprint()).is_usable(verify=True):
-                remove(folder)
-                with staged(folder) as draft:
-                    store.save(part, draft)
-                    (draft / "notes").touch()
+            if not Cached.find(folder, verify=True):
+                part = data.select_rows((low <= places) & (places < high), timesteps)
+                Cached(folder, part.fingerprint()).write(part)
         parts.append(Cached(folder, fingerprint))
     return Split(*parts)
