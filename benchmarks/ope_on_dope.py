@@ -69,7 +69,7 @@ def rows(robot: str, reports: list[dict], truth: dict[str, list[float]]) -> list
 
 
 def main(folder: Path, python: str) -> None:
-    table, verdicts = [], Counter()
+    table, verdicts, covered = [], Counter(), []
     for robot in ROBOTS:
         out = OUT / robot
         data, truth = dope_logs.prepare(folder, robot, out)
@@ -85,10 +85,13 @@ def main(folder: Path, python: str) -> None:
             for report, value in zip(reports, truth["discounted"], strict=True) if name == "default" else ():
                 is_better = value > report["verdict"]["behaviour"]["value"]
                 verdicts[report["verdict"]["answer"], "better" if is_better else "worse"] += 1
+                fqe = report["estimates"]["fqe"]
+                covered += [fqe["low"] <= value <= fqe["high"]] * fqe["trusted"]
     columns = ["Robot", "Estimator", "Error", "Spearman", "Regret@1", "Spearman, score", "Regret@1, score"]
     print(tabulate(table, [*columns, "Seconds"], "pipe", disable_numparse=True))
     for (answer, fact), count in sorted(verdicts.items()):
         print(f'"{answer}" for {count} policies that are {fact}')
+    print(f"{sum(covered)} of fqe's {len(covered)} trusted intervals cover the truth")
 
 
 if __name__ == "__main__":
