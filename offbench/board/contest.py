@@ -5,7 +5,7 @@ from functools import cached_property
 
 from offbench.board import lines, stats
 from offbench.board.provenance import Provenance
-from offbench.board.standings import Row, matrix
+from offbench.board.standings import Row, sample
 from offbench.board.tables import Figure, Line, interval, number
 from offbench.data import Array
 from offbench.harness.agent import baseline_names
@@ -28,14 +28,18 @@ class Contest:
         return found
 
     @cached_property
-    def scores(self) -> dict[str, Array]:
+    def samples(self) -> dict[str, stats.Sample]:
         """Of the agents that are ranked on every task, from the best down."""
         complete = {
-            agent: matrix(list(rows.values()))
+            agent: sample(list(rows.values()))
             for agent, rows in self.agents.items()
             if self.is_ranked and sum(not row.unranked_because for row in rows.values()) == len(self.tasks)
         }
-        return dict(sorted(complete.items(), key=lambda item: (-round(item[1].mean(), 9), item[0])))
+        return dict(sorted(complete.items(), key=lambda item: (-round(item[1].scores.mean(), 9), item[0])))
+
+    @cached_property
+    def scores(self) -> dict[str, Array]:
+        return {agent: each.scores for agent, each in self.samples.items()}
 
     @cached_property
     def aggregates(self) -> dict[str, dict[str, Interval]]:
@@ -48,7 +52,7 @@ class Contest:
     def ranking(self) -> list[Line]:
         scores, found = self.scores, []
         best = next((agent for agent in scores if agent in baseline_names()), None)
-        for (agent, ours), rank in zip(scores.items(), stats.ranks(list(scores.values())), strict=True):
+        for (agent, ours), rank in zip(scores.items(), stats.ranks([*self.samples.values()]), strict=True):
             odds = stats.improvement(ours, scores[best]) if best and best != agent else None
             line: Line = {
                 "Rank": rank,

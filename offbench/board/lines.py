@@ -4,11 +4,9 @@ import math
 import statistics
 from collections.abc import Sequence
 
-import numpy as np
-
 from offbench.board import stats
 from offbench.board.provenance import Provenance, tuning
-from offbench.board.standings import Row
+from offbench.board.standings import Row, sample
 from offbench.board.tables import Figure, Line, markdown, number
 from offbench.record import Estimate, Record
 
@@ -56,14 +54,6 @@ def score(row: Row) -> Figure:
     return Figure(f"{mean:z.1f}" + ("" if spread is None else f" ± {spread:.1f}"), {"": mean, " SD": spread})
 
 
-def _standard_error(record: Record) -> float | None:
-    """Of its score, from the spread of its episodes."""
-    if record.score is None or record.reference is None or record.score.episodes < 2:
-        return None
-    outcomes, (random, expert) = record.score.outcomes or record.score.returns, record.reference
-    return 100 * float(np.std(outcomes, ddof=1)) / math.sqrt(len(outcomes)) / abs(expert - random)
-
-
 def about(rows: list[Row]) -> str:
     """What to know before reading a task's scores."""
     said = []
@@ -72,8 +62,10 @@ def about(rows: list[Row]) -> str:
         said.append(f"The log's own episodes return {logged.value:z,.2f}{normalized}.")
     if (metric := next((score.metric for row in rows for score in row.scores), "return")) != "return":
         said.append(f"The score is the {markdown(metric)}, in per cent.")
-    errors = [error for row in rows if (error := _standard_error(row.first)) is not None]
-    if errors and (typical := statistics.median(errors)) >= 0.05:
+    if (
+        rows[0].first.reference
+        and (typical := math.sqrt(statistics.median(row.luck for row in rows))) >= 0.05
+    ):
         said.append(
             f"The luck of its episodes moves a run's score by about {typical:.1f} (one standard error)."
         )
@@ -89,7 +81,7 @@ def of_agent(record: Record) -> Line:
 
 
 def of_task(rows: list[Row], provenance: Provenance) -> list[Line]:
-    ranks = stats.ranks([row.points for row in rows if not row.unranked_because])
+    ranks = stats.ranks([sample([row]) for row in rows if not row.unranked_because])
     lines = []
     for row, rank in zip(rows, ranks + [""] * len(rows), strict=False):
         estimates = [record.ope.get("fqe") for record in row.records if record.status == "ok"]

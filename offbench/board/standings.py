@@ -1,6 +1,7 @@
 """Group records into the rows of a leaderboard, and decide which of them are ranked."""
 
 import re
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from offbench import registry
+from offbench.board.stats import Sample
 from offbench.data import Array
 from offbench.record import Record, Score
 
@@ -41,6 +43,15 @@ class Row:
     def points(self) -> Array:
         """Each seed's score, in a matrix of one task. A failed run scores 0, like a random policy."""
         return np.array([[record.score.points if record.score else 0.0 for record in self.records]])
+
+    @cached_property
+    def luck(self) -> float:
+        """The variance that the draw of its episodes gives one run's score."""
+        if not (outcomes := [score.outcomes or score.returns for score in self.scores if score.episodes > 1]):
+            return 0.0
+        random, expert = self.first.reference or (0, 100)
+        variance = statistics.fmean(float(np.var(each, ddof=1)) / len(each) for each in outcomes)
+        return variance * (100 / (expert - random)) ** 2
 
     @cached_property
     def unranked_because(self) -> str | None:
@@ -92,7 +103,9 @@ def standings(
     return tracks
 
 
-def matrix(rows: list[Row]) -> Array:
+def sample(rows: list[Row]) -> Sample:
     """One agent's rows on several tasks, with as many seeds as all of them have."""
     seeds = min(len(row.records) for row in rows)
-    return np.concatenate([row.points[:, :seeds] for row in rows])
+    return Sample(
+        np.concatenate([row.points[:, :seeds] for row in rows]), np.array([row.luck for row in rows])
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,17 @@ from offbench.ope.finding import Interval
 
 RESAMPLES = 2000
 FEW_SEEDS = 10
+
+
+class Sample(NamedTuple):
+    scores: Array
+    luck: Array | float = 0.0
+    """For each task, the variance that the draw of its episodes gives one run's score."""
+
+    def variances(self) -> Array:
+        """Each task's part in the variance of the mean. Seeds may agree by chance: `luck` is a floor."""
+        tasks, seeds = self.scores.shape
+        return np.asarray(np.maximum(self.scores.var(1, ddof=1), self.luck) / seeds / tasks**2)
 
 
 def mean(scores: Array) -> Array:
@@ -54,14 +66,12 @@ def improvement(ours: Array, theirs: Array) -> Interval:
     return _percentiles(wins.mean(), ((left @ wins) * right).sum(2).mean(0))
 
 
-def difference(ours: Array, theirs: Array) -> Interval:
+def difference(ours: Sample, theirs: Sample) -> Interval:
     """Of the means, with Welch's 95% interval: over a few seeds, a bootstrap is too sure of itself."""
-    gap = float(ours.mean() - theirs.mean())
-    if min(ours.shape[1], theirs.shape[1]) < 2:
+    gap = float(ours.scores.mean() - theirs.scores.mean())
+    if min(ours.scores.shape[1], theirs.scores.shape[1]) < 2:
         return Interval(gap, -np.inf, np.inf)
-    parts = [
-        (side.var(1, ddof=1) / side.shape[1] / len(side) ** 2, side.shape[1] - 1) for side in (ours, theirs)
-    ]
+    parts = [(side.variances(), side.scores.shape[1] - 1) for side in (ours, theirs)]
     variance = sum(float(part.sum()) for part, _ in parts)
     freedom = variance**2 / (sum(float(part @ part) / count for part, count in parts) or 1)
     return Interval.student(gap, variance, 1 + max(freedom, 1))
@@ -71,10 +81,10 @@ def is_tie(gap: Interval) -> bool:
     return gap.low <= 1e-9 and gap.high >= -1e-9
 
 
-def ranks(ordered: list[Array]) -> list[str]:
+def ranks(ordered: list[Sample]) -> list[str]:
     """Those that tie with the first of their group share its rank, marked with =."""
     leaders: list[int] = []
-    for place, scores in enumerate(ordered):
-        ties = leaders and is_tie(difference(ordered[leaders[-1]], scores))
+    for place, sample in enumerate(ordered):
+        ties = leaders and is_tie(difference(ordered[leaders[-1]], sample))
         leaders.append(leaders[-1] if ties else place)
     return [f"{leader + 1}{'=' * (leaders.count(leader) > 1)}" for leader in leaders]

@@ -14,7 +14,7 @@ from offbench import registry
 from offbench.board import stats
 from offbench.board.provenance import TUNING_FORMS, Provenance, Verification, claim, tuning
 from offbench.board.records import by_task, read_records
-from offbench.board.standings import Row, matrix, standings
+from offbench.board.standings import Row, sample, standings
 from offbench.data import Data, Episode, store
 from offbench.errors import AgentError, InputError
 from offbench.files import staged, write_files, write_text
@@ -128,16 +128,17 @@ def compare(
     ours, theirs = (_rows(name, results, track, tasks) for name in (one, other))
     if not (shared := sorted(ours.keys() & theirs.keys())):
         raise InputError(f"{one} and {other} have no task in common.")
-    left, right = (matrix([rows[task] for task in shared]) for rows in (ours, theirs))
-    if (seeds := min(left.shape[1], right.shape[1])) < 2:
+    left, right = (sample([rows[task] for task in shared]) for rows in (ours, theirs))
+    if (seeds := min(left.scores.shape[1], right.scores.shape[1])) < 2:
         raise InputError("A comparison needs at least two seeds of each agent on each task.")
     gap = stats.difference(left, right)
+    gaps = {task: stats.difference(sample([ours[task]]), sample([theirs[task]])) for task in shared}
     return {
         "answer": "tie" if stats.is_tie(gap) else "yes" if gap.value > 0 else "no",
         "difference": gap._asdict(),
-        "probability_of_improvement": stats.improvement(left, right)._asdict(),
+        "probability_of_improvement": stats.improvement(left.scores, right.scores)._asdict(),
         "seeds": seeds,
-        "tasks": {task: stats.difference(left[[n]], right[[n]])._asdict() for n, task in enumerate(shared)},
+        "tasks": {task: each._asdict() for task, each in gaps.items()},
     }
 
 

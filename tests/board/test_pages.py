@@ -108,11 +108,14 @@ def test_the_front_page_says_what_a_choice_by_trusted_estimates_would_have_score
     assert line.replace("|", " ").split() == ["toy/ood-v0", "3", "100.0", "0.0", "40.0", "-1.00", "2", "1"]
 
 
-def test_a_page_states_the_luck_of_the_episodes():
-    score = {"return": 0.8, "normalized": 80, "discounted_return": 0.8, "episodes": 100}
-    add("one", [80], "offbench/sepsis-v0", score=score | {"returns": [1] * 80 + [0] * 20})
-    offbench.leaderboard("results", "pages")
+def test_a_difference_within_the_luck_of_the_episodes_is_a_tie():
+    for agent, survivors in {"lucky": 82, "middling": 80, "unlucky": 76}.items():
+        score = {"return": survivors / 100, "normalized": survivors, "discounted_return": 0, "episodes": 100}
+        score["returns"] = [1] * survivors + [0] * (100 - survivors)
+        add(agent, [survivors] * 3, "offbench/sepsis-v0", score=score)
+    assert table("tasks", "Rank") == table("suites", "Rank") == [["1="]] * 3
     assert "by about 4.0 (one standard error)" in Path("pages/sepsis.md").read_text()
+    assert offbench.compare("lucky", "unlucky", results="results")["answer"] == "tie"
 
 
 @given(st.lists(st.tuples(st.floats(0.1, 1e4), st.integers(-50, 150)), min_size=1, max_size=12))

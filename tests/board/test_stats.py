@@ -22,7 +22,7 @@ def test_against_scipy(pair):
     wins = scipy.mannwhitneyu(ours, theirs, axis=1, method="asymptotic").statistic.mean() / ours.shape[1] ** 2
     assert stats.improvement(ours, theirs).value == pytest.approx(wins)
     welch = scipy.ttest_ind(ours[0], theirs[0], equal_var=False).confidence_interval()
-    assert stats.difference(ours[:1], theirs[:1])[1:] == pytest.approx(welch)
+    assert stats.difference(stats.Sample(ours[:1]), stats.Sample(theirs[:1]))[1:] == pytest.approx(welch)
 
 
 def test_the_bootstrap_draws_seeds_and_not_tasks():
@@ -35,4 +35,12 @@ def test_the_bootstrap_draws_seeds_and_not_tasks():
 
 def test_equal_agents_tie_in_nineteen_comparisons_of_twenty():
     pairs = np.random.default_rng(0).normal(size=(1000, 2, 5, 3)) * np.array([1, 1, 2, 5, 20])[:, None]
-    assert np.mean([stats.is_tie(stats.difference(*pair)) for pair in pairs]) == pytest.approx(0.95, abs=0.04)
+    ties = [stats.is_tie(stats.difference(*map(stats.Sample, pair))) for pair in pairs]
+    assert np.mean(ties) == pytest.approx(0.95, abs=0.04)
+
+
+def test_seeds_that_happen_to_agree_are_no_surer_than_their_episodes():
+    ours, theirs = np.array([[81.0, 82, 83]]), np.array([[75.0, 76, 77]])
+    margin = scipy.t.ppf(0.975, 4) * np.sqrt(2 * 16 / 3)
+    gap = stats.difference(stats.Sample(ours, 16), stats.Sample(theirs, 16))
+    assert gap == pytest.approx((6, 6 - margin, 6 + margin))
