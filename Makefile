@@ -49,6 +49,7 @@ reference: install
 	$(REFERENCE) $(CORE_BASELINES) --task core
 	$(REFERENCE) fql edac dt --task offbench/hopper-medium-v0
 	$(REFERENCE) bc cql iql td3bc --task D4RL/door/human-v2
+	$(REFERENCE) bc iql td3bc --task offbench/hopper-mixed-v0 --task offbench/halfcheetah-mixed-v0
 	$(BIN)/offbench leaderboard
 
 $(BIN)/python:
