@@ -12,6 +12,7 @@ from gymnasium.spaces import Box
 from offbench.data import Array
 from offbench.ope import departures
 from offbench.ope.finding import Estimate, Finding, Interval, UnavailableError
+from offbench.ope.habits import mixes_skills
 from offbench.ope.queries import Answers
 from offbench.ope.study import Study
 from offbench.ope.verdict import verdict
@@ -149,6 +150,9 @@ class Assessment:
             return self.chain.finding()
         finding = self.networks.finding()
         finding.doubts += self._support_doubts()
+        # Networks credit a policy with the returns of the behaviour that it resembles.
+        if mixes_skills(self.study, self.behaviour.residuals):
+            finding.doubts.append("the log mixes behaviours of different skill, which misleads the networks")
         if not self.study.held_out and len(self.study.log) < ROWS_TO_GENERALISE:
             finding.doubts.append(TRAINED_ON_LOG)
         return finding

@@ -90,6 +90,8 @@ class Behaviour:
     model: Policy
     log_probs: Array
     """Of each row's action, in the action space's units, by the member that never saw the row."""
+    residuals: Array
+    """What the state leaves unexplained of each row's encoded action."""
     spread: Array
     """Of each dimension of continuous actions, about what the state explains."""
     deterministic: bool
@@ -109,8 +111,8 @@ class Behaviour:
         else:
             explained = (spread <= 0.1 * actions.std(axis=0))[np.ptp(actions, axis=0) > 0].any()
         deterministic = bool(explained) or _neighbours_agree(model, log.observations, residuals)
-        scale = model.actions.scale.numpy()
-        return cls(model, _log_probs(study, model, log.actions), spread.clip(1e-3) * scale, deterministic)
+        spread = spread.clip(1e-3) * model.actions.scale.numpy()
+        return cls(model, _log_probs(study, model, log.actions), residuals, spread, deterministic)
 
     def unsupported(self, study: Study, actions: Array) -> float:
         """The share of these actions, one for each row, that the behaviour would hardly take there."""

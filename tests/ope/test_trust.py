@@ -173,6 +173,23 @@ def test_the_gap_between_two_habits_is_outside_the_support():
     assert on_one["unsupported"] < 0.05
 
 
+@pytest.mark.parametrize(
+    ("habit", "paid_for", "doubted"),
+    [(0.5, "habit", True), (0.5, "luck", False), (0, "first action", False), (0, "luck", False)],
+    ids=["experts and novices", "a harmless habit", "one weighty choice", "plain noise"],
+)
+def test_networks_are_doubted_where_the_log_mixes_behaviours_of_different_skill(habit, paid_for, doubted):
+    random, episodes = np.random.default_rng(0), []
+    for side in random.choice([-1, 1], 400):
+        states = random.uniform(-1, 1, (6, 2)).astype(np.float32)
+        actions = random.normal(habit * side, 0.5, (5, 1)).clip(-3, 3)
+        pay = {"habit": side, "first action": actions[0, 0], "luck": random.normal()}[paid_for]
+        episodes.append(Episode(states, actions, np.full(5, float(pay)), True))
+    data = Data.from_episodes(episodes, Box(-1, 1, (2,)), Box(-3, 3, (1,)), 5)
+    estimate = ope.fqe(data, policy(lambda s: 0 * s[:, :1]), discount=1, held_out=True, steps=200)
+    assert any("mixes behaviours" in doubt for doubt in estimate["doubts"]) == doubted
+
+
 def test_the_possible_returns():
     paid_at_the_end = tabular_log([([0, 0, 1], [0, 0], [0.0, r], True) for r in (0.0, 1.0)], 2, 1, 500)
     assert Study(paid_at_the_end, 1).bounds == (0, 1)
