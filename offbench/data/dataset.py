@@ -79,9 +79,10 @@ class Data:
         observations.flags.writeable = False
         return observations
 
-    def episode_returns(self, *, within_horizon: bool = True) -> Array:
+    def episode_returns(self, *, discount: float = 1, within_horizon: bool = True) -> Array:
         counted = self.timesteps < self.horizon if within_horizon else True
-        return np.add.reduceat(np.where(counted, self.rewards, 0), self.episode_starts, dtype=np.float64)
+        paid = self.rewards if discount == 1 else self.rewards * discount**self.timesteps
+        return np.add.reduceat(np.where(counted, paid, 0), self.episode_starts, dtype=np.float64)
 
     def select_episodes(self, numbers: Array) -> Self:
         """A copy with only these episodes, in their old order."""

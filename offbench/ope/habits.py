@@ -21,7 +21,7 @@ def _persistence(study: Study, residuals: Array) -> float:
 def _foretold(study: Study, residuals: Array) -> float:
     """The share of the returns' variance that the first residual explains: the adjusted R²."""
     log = study.log
-    returns = np.add.reduceat(log.rewards * study.discount**log.timesteps, log.episode_starts)
+    returns = log.episode_returns(discount=study.discount, within_horizon=False)
     inputs = np.column_stack([np.ones(len(returns)), residuals[log.episode_starts]])
     weights, _, rank, _ = np.linalg.lstsq(inputs, returns)
     if len(returns) <= rank or not np.ptp(returns):

@@ -148,8 +148,7 @@ class Study:
 
     def logged_returns(self) -> Array:
         data = self.data
-        paid = np.where(data.timesteps < data.horizon, data.rewards * self.discount**data.timesteps, 0)
-        returns: Array = np.add.reduceat(paid, data.episode_starts)
+        returns = data.episode_returns(discount=self.discount)
         return np.asarray(returns[self.whole_episodes(data, np.arange(len(data)))])
 
     @property
